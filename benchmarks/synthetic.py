@@ -11,8 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from surveyor.crawl import schedule
-from surveyor.crawl.models import Page, Text, Version, file_key, text_row
+from surveyor.crawl.models import Page, file_key
 from surveyor.crawl.stored_settings import apply_settings
 from surveyor.crawl.transaction import Transaction
 from surveyor.crawl.visits import basis
@@ -105,18 +104,13 @@ def build(data: Path, pages: int) -> None:
         page = _found(txn, host, number, clock.now())
         text = writer.page(serial)
         meta = canonical(metadata.load(text.decode(), None).model_dump() | {"lang": "en"})
-        page.version = Version(digest(text), digest(meta), RECIPE, clock.now(), "")
         for name, content in ((digest(text), text), (meta_key(digest(meta)), meta)):
             (data / "public" / file_key(name)).write_bytes(content)  # not `files.put`, which would sync each one
-            held = txn.load(Text, text_row(name))
-            txn.put(Text(name, held.holders + 1 if held else 1))
-            page.texts.append(name)
         page.links, page.discovered = _links(chance, host, number, hosts, pages)
-        page.basis = basis(survey.policy, page)
+        page.basis = basis(survey.policy, txn.host_of(page.url), page)
         clock.sleep(_GAP_SECONDS / hosts)
-        schedule.reschedule(page, survey.limits, clock.now() + 1, 0)
         facts = {"status": 200, "bytes": 9000 + 4 * len(text), "elapsed_ms": chance.randint(20, 900)}
-        facts |= {"sha256": page.sha256, "meta_sha256": page.meta_sha256}
+        facts |= {"sha256": digest(text), "meta_sha256": digest(meta)}
         txn.record(page, Outcome.READ, None, clock.now(), recipe=RECIPE, links=page.links, **facts)
         _note_request(txn, page.url, clock.now())
 

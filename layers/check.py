@@ -79,6 +79,8 @@ def _size_problems(limits: Limits, hosts: int, resources: Resources) -> Iterator
 def check(settings_file: Path, template_file: Path) -> Settings:
     """Returns the settings, with their seed files read. Raises UsageError with a line for each change needed."""
     settings = load(settings_file)
+    if not settings.publish:
+        raise UsageError(f"{settings_file}: publish is false, and a stack's bucket is public. Use `surveyor crawl`.")
     settings.with_manual(_LONGEST_MANUAL_URL)  # raises if the User-Agent could become too long
     template = yaml.load(template_file.read_bytes(), yaml.BaseLoader)  # this loader ignores CloudFormation's tags
     resources = {name: resource.get("Properties", {}) for name, resource in template["Resources"].items()}

@@ -27,10 +27,11 @@ from surveyor.ledger.history import Content, Found, History, NoText, describe
 from surveyor.ledger.reader import in_order, open_log, parse_key
 from surveyor.ledger.receipt import Receipt
 from surveyor.ledger.replay import replay
+from surveyor.ledger.restored import check_folder
 from surveyor.ledger.schema import Entry
 from surveyor.ledger.versions import Change, Reading, Version
 from surveyor.ledger.visits import all_visits, page_visits
-from surveyor.store.folder import DataFolder
+from surveyor.store.folder import DataFolder, store_folder
 from surveyor.tlog import source as sources
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY
 
@@ -136,7 +137,7 @@ def open_data(
         if (data / CHECKPOINT_KEY).is_file():
             raise UsageError(f"{data} is a survey's public folder, not a data folder. Open it with `open_source`.")
         raise UsageError(f"no survey in {data}. Start one with `surveyor crawl URL`, or name another with --data.")
-    return Corpus(sources.PublicFolder(data / "public"), key, use, data, bookmarks)
+    return Corpus(sources.PublicFolder(store_folder(data)), key, use, data, bookmarks)
 
 
 def open_source(source: str | os.PathLike[str], *, key: str | None = None, use: str | None = None) -> "Corpus":
@@ -260,8 +261,10 @@ class Corpus:
 
     def _history(self) -> History:
         """Raises NoText if a data folder has no ledger yet, or the survey's text is not meant for our use."""
-        if self._data and not (self._data / "public" / CHECKPOINT_KEY).exists():
+        if self._data and not (store_folder(self._data) / CHECKPOINT_KEY).exists():
             raise NoText(f"the survey in {self._data} has not read any page yet")
+        if self._data:
+            check_folder(self._data)
         history = History(open_log(self._source, self._key, remember=self._data is None), self.tell)
         if self._use and self._use not in (uses := uses_of(history.settings() or {})):
             raise NoText(f"this survey's text is only for {', '.join(uses)}, and not for {self._use}")
@@ -271,7 +274,7 @@ class Corpus:
         from surveyor.search.library import Library  # slow to import, and the history commands seldom need it
 
         if self._data:
-            if self._key is not None and (self._data / "public" / CHECKPOINT_KEY).exists():
+            if self._key is not None and (store_folder(self._data) / CHECKPOINT_KEY).exists():
                 open_log(self._source, self._key, remember=False)  # the index itself knows nothing of a pinned key
             return Library(self._data, use=self._use, bookmarks=self._bookmarks)
         log = self._history().log

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
-from surveyor.entries import WITH_TEXT, Outcome
+from surveyor.entries import WITH_TEXT, Outcome, moved_to
 
 
 class State(StrEnum):
@@ -20,11 +20,11 @@ class State(StrEnum):
     WITHDRAWN = "withdrawn"  # its texts are deleted
 
 
-_GONE_STATUSES = frozenset(f"status_{status}" for status in (401, 403, 404, 410, 451))
-# Redirects that lead nowhere, and pages that gave no text through a passing fault of the site's or of ours.
-_PASSING_REASONS = frozenset(
-    {"no_location", "bad_location", "to_itself", "maintenance", "recipe_failed", "text_being_deleted"}
-)
+REFUSING_STATUSES = frozenset({"status_401", "status_410", "status_451"})  # as the reasons of an `http_error`
+_GONE_STATUSES = REFUSING_STATUSES | {"status_403", "status_404"}
+# Pages that gave no text through a passing fault of ours. Only format 2 has `maintenance`.
+PASSING_FAULTS = frozenset({"worker_killed", "text_being_deleted", "maintenance"})
+_PASSING_REASONS = PASSING_FAULTS | {"recipe_failed", "no_location", "bad_location", "to_itself", "to_session"}
 _STATES: dict[str, State] = {
     Outcome.REDIRECT: State.MOVED,
     Outcome.TOO_LARGE: State.GONE,
@@ -59,7 +59,6 @@ def read_at(entry: Mapping[str, Any]) -> str:
     return stamp
 
 
-def moved_to(entry: Mapping[str, Any]) -> str | None:
-    """Where a redirect led. Entries of format 1 name the target only if it was followed."""
-    target: str | None = entry.get("moved_to") or next(iter(entry["links"] or ()), None)
-    return target if entry["outcome"] == Outcome.REDIRECT else None
+def destination(entry: Mapping[str, Any]) -> str | None:
+    """Where a visit leaves its page leading. A page that is withdrawn leads nowhere."""
+    return moved_to(entry) if entry["outcome"] == Outcome.REDIRECT else None

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from surveyor.clock import rfc3339
 
-ENTRY_VERSION = 2
+ENTRY_VERSION = 3
 MAX_ENTRY_BYTES = 65_535  # a bundle gives each entry a two-byte length
 
 
@@ -70,13 +71,29 @@ class Visit:
     meta_sha256: str | None = None  # null for a text of `qed-text/1`, which has no metadata
     moved_to: str | None = None  # where a redirect led, whether or not it was followed
     read_at: str | None = None  # for `restored`: when the site served that text
+    surprising: bool = False  # the answer may be an outage's, so the page is asked again early: see crawl/outages.py
+    same_as: str | None = None  # another new page that had just given this short text, and is asked again early too
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in VISIT_FIELDS}
 
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> "Visit":
+        """From a whole entry of any format."""
+        facts = {name: entry[name] for name in VISIT_FIELDS if name in entry}
+        facts.update(outcome=Outcome(entry["outcome"]), moved_to=moved_to(entry))
+        return cls(**facts)
+
 
 VISIT_FIELDS = tuple(field.name for field in fields(Visit))
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+
+
+def moved_to(entry: Mapping[str, Any]) -> str | None:
+    """Where a visit's redirect led. Entries of format 1 name the target only if it was followed."""
+    followed = entry["links"] if entry["outcome"] == Outcome.REDIRECT else None
+    target: str | None = entry.get("moved_to") or next(iter(followed or ()), None)
+    return target
 
 
 def canonical(value: object) -> bytes:
@@ -112,7 +129,17 @@ def ban_entry(url: str, moment: float, *, prefix: bool, undo: bool) -> dict[str,
     return {"v": ENTRY_VERSION, "type": "ban", "at": rfc3339(moment), "url": url, "prefix": prefix, "undo": undo}
 
 
+def clock_entry(host: str, moment: float) -> dict[str, Any]:
+    """The clock has been set back, so this host's waits start again from now."""
+    return {"v": ENTRY_VERSION, "type": "clock", "at": rfc3339(moment), "host": host}
+
+
 def uses_of(settings: dict[str, Any]) -> list[str]:
     """What the text may be used for, from a settings entry's `settings`. Entries of format 1 allow every use."""
     uses: list[str] = settings.get("uses", ["search", "ai-input", "ai-train"])
     return uses
+
+
+def publishes(settings: dict[str, Any]) -> bool:
+    """Whether the text may be passed on, from the same. It always may under formats 1 and 2."""
+    return settings.get("publish", True) is True

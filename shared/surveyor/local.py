@@ -13,7 +13,10 @@ class LocalHome:
     def __init__(self, path: Path, *, create: bool = False, clock: Clock | None = None) -> None:
         self.folder = DataFolder(path, create=create)
         self.survey = Survey(self.folder.table, self.folder.files, clock or SystemClock())
-        self.source = str(self.folder.files.root)
+
+    @property
+    def source(self) -> str:
+        return str(self.folder.files.root)
 
     def publish(self) -> None:
         # Imported here, since `status` and `why` would spend a third of their time on them.

@@ -17,10 +17,13 @@ from surveyor import __version__
 from surveyor.clock import DAY, HOUR
 from surveyor.errors import UsageError
 from surveyor.http import urls
+from surveyor.http.directives import KEEP, PUBLISH
 from surveyor.http.directives import Use as Use
 from surveyor.http.surface import Glob, Surface, host_name, section_globs
 
 MAX_SETTINGS_BYTES = 300_000  # they are kept in one row of the table
+_LONGEST_AGENT = 500
+_ADDRESS = re.compile(r"(?:https?://|mailto:|\{manual\}|(?<![^\s(+;])\w[\w.+-]*@)[^\s;)]*")
 
 
 class Purpose(StrEnum):
@@ -48,7 +51,7 @@ class Identity(_Section):
     def _honest(self) -> Self:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", self.name):
             raise ValueError("name must be one word of letters, digits, '-' and '_', such as 'HandbookSurveyor'")
-        if not re.fullmatch(r"[ -~]{1,500}", self.user_agent):
+        if not re.fullmatch(rf"[ -~]{{1,{_LONGEST_AGENT}}}", self.user_agent):
             raise ValueError("user_agent must be one line of printable ASCII, 500 characters at most")
         if self.name.lower() not in self.user_agent.lower():
             raise ValueError(f"user_agent must contain the name {self.name!r}, so that a site's owner can address it")
@@ -75,8 +78,11 @@ QED_SURVEYOR = Identity(name="QEDSurveyor", user_agent="QEDSurveyor/1.0 (+https:
 VERIFIER = Identity(name="surveyor-verify", user_agent=f"surveyor-verify/{__version__} ({Purpose.PERSON})")
 
 
-def contact_identity(contact: str) -> Identity:
-    """An identity of one's own, from the URL or e-mail address at which a site's owner can reach the operator."""
+def contact_identity(contact: str, earlier: Identity | None = None) -> Identity:
+    """An identity from the URL or e-mail address at which a site's owner can reach the operator.
+
+    An `earlier` identity keeps its name and its operator, since sites know the survey by that name.
+    """
     contact = contact.strip()
     mail = re.fullmatch(r"(?i:mailto:)?([\w.+-]+@[\w-]+(?:\.[\w-]+)+)", contact, re.ASCII)
     url = None if mail else urls.typed(contact)
@@ -85,7 +91,15 @@ def contact_identity(contact: str) -> Identity:
     # Keep it as it was written where that is safe in a header.
     written = contact if re.fullmatch(r"https?://[!-?A-z~]+", contact) else re.sub("[{}]", "", url or "")
     address = f"mailto:{mail[1]}" if mail else written
-    return Identity(name="Surveyor", user_agent=f"Surveyor/1.0 (+{address})", contact=mail[1] if mail else written)
+    earlier = earlier or Identity(name="Surveyor", user_agent="Surveyor/1.0")
+    agent = earlier.user_agent
+    # The old contact gives way where the User-Agent has it, or else the first address in it does.
+    known = re.search(rf"(?:mailto:)?{re.escape(earlier.contact)}(?![^\s;)])", agent) if earlier.contact else None
+    old = known or _ADDRESS.search(agent)
+    agent = agent.replace(old[0], address) if old else f"{agent} (+{address})"
+    if earlier.name.lower() not in agent.lower() or len(agent) > _LONGEST_AGENT:
+        agent = f"{earlier.name}/1.0 (+{address})"
+    return earlier.model_copy(update={"user_agent": agent, "contact": mail[1] if mail else written})
 
 
 def _limit(default: float, description: str, **bounds: Any) -> Any:
@@ -148,6 +162,7 @@ class Settings(_Section):
     private_hosts: _Hosts = Field([], description="Names that may resolve to addresses that are not public")
     site_files: bool = Field(False, strict=True, description="Also request sitemaps and /.well-known/tdmrep.json")
     uses: _Uses = Field(default=list(Use), min_length=1, description="What the text is for. A store's uses never widen")
+    publish: bool = Field(True, strict=True, description="Whether others may have the text. A store never starts to")
     identity: Identity = QED_SURVEYOR
     limits: Limits = Limits()
 
@@ -164,6 +179,11 @@ class Settings(_Section):
     @cached_property
     def seed_set(self) -> frozenset[str]:
         return frozenset(self.seeds)
+
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """All that a site has to permit."""
+        return (*self.uses, KEEP, PUBLISH) if self.publish else (*self.uses, KEEP)
 
     def may_address(self, host: str) -> bool:
         """The default identity speaks only to this machine, even about pages kept from earlier settings."""
@@ -184,6 +204,11 @@ class Settings(_Section):
         pace = ("cooldown_seconds", "max_crawl_delay_seconds", "robots_ttl_hours")
         slowest = {name: max(getattr(self.limits, name), getattr(promised, name)) for name in pace}
         return self.model_copy(update={"limits": self.limits.model_copy(update=slowest)})
+
+    def unpublished(self, uses: Sequence[str] = tuple(Use)) -> "Settings":
+        """For a person's own reading, which is passed on to nobody and serves at most these uses."""
+        narrowed = [use for use in self.uses if use in uses] or self.uses
+        return validate(self.as_dict() | {"publish": False, "uses": narrowed}, stored=True)
 
     def with_manual(self, manual_url: str) -> "Settings":
         """These settings with `{manual}` in the User-Agent filled in."""

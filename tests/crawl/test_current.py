@@ -6,7 +6,7 @@ from surveyor.crawl.status import explain
 from tests.support.sites import Answer, page, redirect
 from tests.support.surveys import command
 
-SOFT_404 = Answer("<title>Not found</title><meta name=robots content=noindex><h1>Not found</h1><a href=/>Home</a>")
+SOFT_404 = Answer("<title>Not found</title><h1>Not found</h1><a href=/>Home</a>")
 LOGIN = Answer("<title>Sign in</title><h1>Sign in</h1><form><input name=user><input type=password></form>")
 
 

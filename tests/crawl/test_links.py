@@ -5,7 +5,8 @@ import random
 import pytest
 
 from surveyor.crawl.status import explain
-from tests.support.sites import Answer, html, page, redirect, robots
+from surveyor.http import urls
+from tests.support.sites import Answer, Everywhere, html, page, redirect, robots, words
 from tests.support.surveys import Surveyor, command
 
 
@@ -191,3 +192,58 @@ def test_a_seed_replaced_by_a_page_that_links_back_to_it_keeps_every_page(survey
     surveyor.crawl_whole(host.url())
     surveyor.crawl(host.url("/0"), limits={"links_per_page": 5000, "max_depth": 50})
     assert len(surveyor.current()) == 101
+
+
+def test_a_capitalised_suffix_is_part_of_a_name(surveyor, site):
+    host = site({"/": page("/System.Xml", "/Data.Map", "/LOGO.PNG", "/feed.xml")})
+    assert set(surveyor.crawl(host.url()).outcomes()) == {"/", "/System.Xml", "/Data.Map"}
+    assert surveyor.left_out(host) == {"file_name": 1}
+
+
+@pytest.mark.parametrize("form", ["{path};jsessionid={id}", "{path}?PHPSESSID={id}", "/(S({id})){path}"])
+def test_a_site_that_redirects_into_a_session_id_is_read_and_the_id_is_never_recorded(surveyor, site, form):
+    session, host = "a1" * 16, site()
+
+    def answer(target):
+        path = urls.parts(urls.normalise(host.url(target))).target
+        links = (form.format(path=each, id=session) for each in ("/a", "/b"))
+        return (
+            page(*links, text=words(path)) if session in target else redirect(form.format(path=path, id=session), 302)
+        )
+
+    host.routes = Everywhere(answer)
+    surveyor.crawl(host.url())
+    assert set(surveyor.current()) == set(map(host.url, ("/", "/a", "/b"))) and len(host.paths) == 1 + 2 * 3
+    assert [path for path in surveyor.files_with(session) if "public" in path.parts] == []
+    assert surveyor.audit() == []
+
+
+@pytest.mark.parametrize("later", ["", '<a rel="nofollow" href="/x">x</a>'])
+@pytest.mark.parametrize("edited", [["/a"], ["/b"], ["/a", "/b"]])
+def test_a_left_out_link_goes_when_the_last_page_that_had_it_drops_it(surveyor, site, clock, later, edited):
+    host = site({"/": page("/a", "/b"), "/a": page("/x"), "/b": page("/x")})
+    surveyor.crawl(host.url(), limits={"max_depth": 1})
+    host.routes |= {path: Answer(html() + later) for path in edited}
+    clock.pass_days(15)
+    surveyor.crawl()
+    stays = len(edited) == 1
+    assert surveyor.left_out(host) == ({"max_depth": 1} if stays else {})
+    assert surveyor.crawl(host.url()).outcomes() == ({"/x": "read"} if stays else {})
+
+
+@pytest.mark.parametrize("new_seed", ["/hub", "/start", "/17"])
+def test_a_seed_replaced_by_another_that_reaches_the_same_pages_changes_nothing(surveyor, site, clock, new_seed):
+    leaves, whole = [f"/{n}" for n in range(150)], {"links_per_page": 5000, "max_depth": 50}
+    etag = {"ETag": '"1"'}
+    host = site({"/old": page(*leaves, "/hub"), "/hub": page(*leaves), "/start": page("/hub")})
+    host.routes |= {path: page("/hub", text=words(path), headers=etag) for path in leaves}
+    surveyor.crawl(host.url("/old"), limits=whole)
+    changed = surveyor.crawl(host.url(new_seed), limits=whole).outcomes()
+    assert changed == {"/old": "set_aside"} | ({"/start": "read"} if new_seed == "/start" else {})
+    clock.pass_days(15)
+    surveyor.crawl()
+    clock.pass_days(15)
+    host.seen.clear()
+    surveyor.crawl(host.url(new_seed), host.url("/another"), limits=whole)
+    assert all("if-none-match" in seen.headers for seen in host.seen if seen.path in leaves)
+    assert surveyor.audit() == []

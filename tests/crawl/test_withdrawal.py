@@ -2,6 +2,7 @@
 
 import pytest
 
+from surveyor.clock import DAY
 from surveyor.crawl import planner, withdrawal
 from surveyor.crawl.fetcher import Fetcher
 from surveyor.crawl.models import Job
@@ -177,7 +178,7 @@ def moved(surveyor, site, clock, status=301):
     surveyor.crawl(host.url(), other.url())
     host.routes |= {"/old": redirect("/mid", status), "/mid": redirect(other.url("/new"), status)}
     clock.pass_days(15)
-    surveyor.crawl()
+    surveyor.live(2.1 * DAY)
     assert len(held(surveyor)) == 5
     return host, other
 
@@ -211,11 +212,13 @@ def test_a_refusal_withdraws_the_addresses_that_moved_to_the_page(surveyor, site
     [
         ({"/old": redirect("/new"), "/new": page(head='<meta name="robots" content="noai">')}, False),
         ({"/old": redirect("/new"), "/robots.txt": robots("User-agent: *\nDisallow: /new")}, False),
+        ({"/old": redirect("/auth/old"), "/robots.txt": robots("User-agent: *\nDisallow: /auth")}, False),
+        ({"/old": redirect("/auth/old"), "/auth/old": page(head='<meta name="robots" content="noindex">')}, False),
         ({"/old": redirect("/login?next=/old", 302), "/robots.txt": robots("User-agent: *\nDisallow: /login")}, True),
         ({"/old": redirect("/404.html", 302), "/404.html": page(head='<meta name="robots" content="noindex">')}, True),
     ],
 )
-def test_a_move_to_a_page_that_already_refuses_withdraws_unless_that_is_a_login_or_an_error(
+def test_a_move_to_a_page_that_already_refuses_withdraws_at_once_if_it_is_permanent(
     surveyor, site, clock, routes, kept
 ):
     host = site()
@@ -263,7 +266,7 @@ def test_a_page_about_errors_or_logins_that_moves_to_a_refusal_is_withdrawn(surv
         "/robots.txt": robots("User-agent: *\nDisallow: /v2/"),
     }
     clock.pass_days(15)
-    surveyor.crawl()
+    surveyor.live(2.1 * DAY)
     assert held(surveyor) == set()
 
 

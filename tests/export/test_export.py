@@ -24,7 +24,20 @@ from tests.support.corpus import about, log_of, published, revisit, withdraw
 from tests.support.sites import Answer, page
 from tests.support.surveys import Surveyor, command, json_lines
 
-FIELDS = ["id", "text", "source", "url", "date", "sha256", "recipe", "ledger_index", "title", "lang", "aliases"]
+FIELDS = [
+    "id",
+    "text",
+    "source",
+    "url",
+    "date",
+    "sha256",
+    "recipe",
+    "ledger_index",
+    "title",
+    "lang",
+    "license",
+    "aliases",
+]
 either_format = pytest.mark.parametrize("format", ["jsonl", "parquet"])
 
 

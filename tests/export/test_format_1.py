@@ -4,7 +4,6 @@
 checkpoint and the exports, and `/later` after them.
 """
 
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from surveyor.export.folder import Export
 from surveyor.ledger.reader import open_log
 from surveyor.tlog.source import open_source
 from tests.export.helpers import edit_manifest, path_of, paths, rows
+from tests.formats.freeze import unpack
 from tests.support.surveys import command, json_lines
 
 pytestmark = pytest.mark.parametrize("format", ["jsonl", "parquet"])
@@ -23,9 +23,7 @@ pytestmark = pytest.mark.parametrize("format", ["jsonl", "parquet"])
 
 @pytest.fixture
 def old(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extraction_filter = lambda member, path: member  # early 3.11 releases have no `filter` argument
-        archive.extractall(tmp_path)
+    unpack("format-1", tmp_path, Path(__file__).parent)
     return tmp_path
 
 

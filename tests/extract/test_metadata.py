@@ -20,7 +20,7 @@ def test_the_stored_file_is_the_models_canonical_json():
     page = '<html lang=pt_BR><base href=/v2/><link rel=Canonical href="/gás"><h1 id=g>Gás</h1><a href=a>A</a>'
     found = meta(page)
     assert (found.lang, found.base, found.canonical) == ("pt-BR", "/v2/", "/gás")
-    assert read(page).metadata == canonical(found.model_dump())
+    assert read(page).metadata == canonical(found.model_dump(exclude={"license"}))
 
 
 def test_a_page_without_text_has_no_metadata():

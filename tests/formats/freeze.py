@@ -35,8 +35,8 @@ def handbook(clock):
     return Site(routes, address="127.6.0.1", now=clock.now)
 
 
-def unpack(name, folder):
-    with tarfile.open(HERE / f"{name}.tar.xz") as archive:
+def unpack(name, folder, beside=HERE):
+    with tarfile.open(beside / f"{name}.tar.xz") as archive:
         archive.extraction_filter = lambda member, path: member  # early 3.11 releases have no `filter` argument
         archive.extractall(folder)
     return folder / "data"

@@ -8,11 +8,13 @@ from functools import partial
 
 from surveyor.cli.verify import run_audit
 from surveyor.clock import DAY, rfc3339
-from surveyor.crawl.models import Page, Text, page_key, text_row
+from surveyor.crawl.models import Page, page_key
+from surveyor.crawl.stored_settings import succeed
 from surveyor.entries import Outcome, Visit, canonical, digest, visit_entry
 from surveyor.ledger.publisher import publish_ledger_here
 from surveyor.ledger.reader import open_log
 from surveyor.ledger.url_index import Indexer
+from surveyor.settings import validate
 from surveyor.store.folder import Folder
 from surveyor.store.layout import meta_key, text_key
 from surveyor.store.records import read
@@ -36,6 +38,9 @@ class Ledger:
     def __init__(self, surveyor):
         self.survey, self.data, self.public = surveyor.survey, surveyor.path, surveyor.public
         self.count = 0
+        if self.survey.stored_settings is None:  # in force, and kept out of the log
+            settings = validate({"seeds": [HOST]})
+            self.survey.policy.use(settings, succeed(None, settings, START))
 
     def visit(self, path, outcome=Outcome.READ, text=None, **facts):
         sha256 = digest(text := (text or f"The text of {path}\n").encode()) if outcome == Outcome.READ else None
@@ -49,11 +54,6 @@ class Ledger:
 
     def _record(self, url, outcome, sha256, facts, txn):
         page = txn.page(url) or Page(url, 0, f"{HOST}/", 0.0, due_at=0.0)
-        if sha256 and sha256 not in page.texts:
-            held = txn.load(Text, text_row(sha256))
-            txn.put(Text(sha256, held.holders + 1 if held else 1))
-            page.texts.append(sha256)
-        page.sha256 = sha256 or page.sha256
         txn.record(page, outcome, None, self.survey.clock.now(), sha256=sha256, **facts)
 
     def withdraw(self, path):

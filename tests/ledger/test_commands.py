@@ -230,3 +230,17 @@ def test_a_certificate_that_does_not_hold_gets_no_request(https, tmp_path, fault
         done = command(name, server.url(), *options, "--data", tmp_path / name, env=env)
         assert done.returncode == 1 and "certificate" in done.stdout + done.stderr, (name, done.stderr)
     assert server.seen == []
+
+
+@pytest.mark.parametrize("entry", [{"v": 3, "type": "weather"}, {"v": 9, "type": "weather", "url": 5, "at": None}])
+def test_an_entry_of_an_unknown_type_is_hashed_and_passed_over(surveyor, site, clock, tmp_path, entry):
+    host = site()
+    surveyor.crawl(host.url("/a"))
+    surveyor.survey.atomically(lambda txn: txn.log(entry, "weather"))
+    surveyor.crawl(host.url("/a"), host.url("/b"))
+    audit = command("audit", surveyor.path)
+    assert audit.returncode == 0 and "1 entry of an unknown type could be hashed, but not judged" in audit.stdout
+    readers = [("changes", "--since", "2020-01-01"), ("log",), ("search", "blocks"), ("show", host.url("/a"))]
+    for arguments in [*readers, ("export", tmp_path / "out", "--include", "*/a")]:
+        assert command(*arguments, "--data", surveyor.path).returncode == 0
+    assert command("mirror", surveyor.public, "--data", tmp_path / "other").returncode == 0

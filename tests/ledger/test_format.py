@@ -130,7 +130,7 @@ def test_an_entry_cannot_choose_a_path():
 
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(UsageError, match="Upgrade"):
-        parse(0, canonical(entry() | {"v": 3}))
+        parse(0, canonical(entry() | {"v": 4}))
 
 
 def test_only_a_withdrawal_ends_a_holding():

@@ -250,3 +250,20 @@ def test_after_recovery_only_a_failure_is_retried_early(surveyor, site, clock, t
     backup.crawl()
     assert host.paths.count("/a") == requests
     assert_goes_on_from(backup, surveyor)
+
+
+@pytest.mark.parametrize("arguments", [("search", "blocks"), ("show", "{url}"), ("mcp",), ("serve",), ("changes",)])
+def test_a_restored_folder_gives_no_page_until_it_is_recovered(backup, handbook, arguments):
+    done = command(*(each.format(url=handbook.url("/a")) for each in arguments), "--data", backup.path, input="")
+    assert (done.returncode, done.stdout, "surveyor recover" in done.stderr) == (3, "", True)
+
+
+def test_a_temporary_redirect_to_a_login_is_no_withdrawal_after_a_recovery_either(surveyor, site, clock, tmp_path):
+    host = site({"/login": Answer('<meta name="robots" content="noindex"><form><input type=password></form>')})
+    surveyor.crawl(host.url("/a"))
+    backup = copy_of(surveyor, tmp_path / "backup")
+    host.routes["/a"] = redirect("/login", 302)
+    clock.pass_days(15)
+    surveyor.crawl()
+    assert recover_from(backup, surveyor.public).withdrawals == 0
+    assert public_files(backup) == public_files(surveyor) != set()

@@ -12,7 +12,7 @@ from surveyor.export.write import export
 from surveyor.ledger.reader import open_log
 from surveyor.store.records import scan
 from surveyor.tlog.source import OwnFiles
-from tests.simulation.observer import Corpus
+from tests.simulation.observer import Corpus, outage_objections
 from tests.support.surveys import command
 
 
@@ -34,7 +34,8 @@ def corpus_objections(world):
     exported = {url: row["text"] for row in rows for url in (row["url"], *set(row["aliases"]) - moved)}
     corpus = Corpus(world.web.exchanges)
     assert corpus.refused
-    return list(corpus.objections(exported, [file.read_text() for file in public.glob("text/*")]))
+    texts = [file.read_text() for file in public.glob("text/*")]
+    return [*corpus.objections(exported, texts), *outage_objections(world.web.exchanges, world.days)]
 
 
 def discrepancies(world):

@@ -40,6 +40,7 @@ class Observer:
         self._editions = defaultdict(set)
         self._shown_by = defaultdict(set)
         self._page_times = []
+        self._said = defaultdict(list)
 
     def watch(self, exchanges):
         for exchange in sorted(exchanges, key=lambda exchange: exchange.began):
@@ -104,13 +105,23 @@ class Observer:
         self._require(rules and exchange.began < rules.at + DAY, exchange, "no fresh robots rules")
         self._require(not rules or (rules.body and not rules.forbids(path)), exchange, "closed or forbidden")
         self._require(self._depth.get(exchange.url, 99) <= DEPTH, exchange, "too far from a seed")
-        self._not_before(exchange, lambda last: 14 * DAY if last.says or last.status == 301 else 600, "again too soon")
+        self._not_before(exchange, self._least_wait, "again too soon")
+        self._said[exchange.url].append(exchange.body if exchange.says else None)
         self._page_times.append(exchange.began)
         self._editions[exchange.url].add(exchange.body)
         for link in exchange.links:
             self._served[exchange.url][link] = 0 if exchange.status == 301 else 1
             self._shown_by[link].add(exchange.url)
         self._spread_depth(exchange.url)
+
+    def _least_wait(self, last):
+        """A notice or a refusal may be asked about four more times, and so may a text that two hosts share."""
+        in_doubt = last.is_notice or "noindex" in last.body or "by shared" in (last.says or "")
+        said = self._said[last.url]
+        tries = 5 + len(self._accidents)
+        if in_doubt and (len(said) < tries or len(set(said[-tries:])) > 1):
+            return 600
+        return 14 * DAY if last.says or last.status == 301 else 600
 
     def _spread_depth(self, url):
         for link, hops in self._served.get(url, {}).items():
@@ -199,5 +210,28 @@ class Corpus:
 
 
 def _sentence(text):
-    found = re.search(r"Page \S+ by \S+, in edition \d+\.", text)
+    found = re.search(r"Page \S+ by \S+, in edition \d+\.|Wir sind .* da\.", text)
     return found[0] if found else text
+
+
+def outage_objections(exchanges, days):
+    """An outage of under a day touches few pages that we had, and heals. A takedown is obeyed a day late at worst."""
+    read, touched, latest = set(), defaultdict(set), {}
+    for each in exchanges:
+        if each.url.endswith(".txt") or each.lost:
+            continue
+        latest[each.url] = each
+        if each.is_notice and each.url in read:
+            touched[_split(each.url)[1]].add(each.url)
+        elif each.says and not each.is_notice:
+            read.add(each.url)
+    for host, pages in touched.items():
+        if not host.startswith("takedown") and len(pages) > 3:
+            yield f"an outage touched {len(pages)} pages of {host}"
+        if not host.startswith("takedown") and any(latest[url].is_notice for url in pages):
+            yield f"a page of {host} has not healed"
+    first = min(each.began for each in exchanges)
+    for url in read:
+        is_late = latest[url].began + 15.5 * DAY < first + days * DAY
+        if "//takedown" in url and not latest[url].is_notice and is_late:
+            yield f"a takedown was not noticed: {url}"

@@ -26,7 +26,6 @@ def test_no_promise_bends_and_nothing_is_lost_under_faults(tmp_path):
         "timeout",
         "http_error",
         "network_error",
-        "restored",
     }
     assert len(world.faults.counts) == 9 and min(world.faults.counts.values()) > 10
 
@@ -36,14 +35,14 @@ def test_no_promise_bends_and_nothing_is_lost_under_faults(tmp_path):
     [
         ("surveyor.ledger.replay.state_of", "the export has"),
         ("surveyor.crawl.withdrawal.settle_moves", "a refused text is public"),
-        ("surveyor.crawl.repetition.is_maintenance", "Wartung"),
+        ("surveyor.crawl.outages.is_held", "an outage touched"),
     ],
 )
 def test_without_a_rule_for_current_pages_the_observer_objects(tmp_path, monkeypatch, rule, objection):
     without = {
         "state_of": lambda entry: state if (state := state_of(entry)) in (State.CURRENT, State.WITHDRAWN) else None,
         "settle_moves": lambda survey, until: True,
-        "is_maintenance": lambda *arguments: False,
+        "is_held": lambda *arguments: False,
     }
     monkeypatch.setattr(rule, without[rule.rpartition(".")[2]])
     world = World(tmp_path, ["moves", "maintenance", "gone"], days=16.5, pages=12, seed=1, fault_rate=0).run()

@@ -27,9 +27,12 @@ BEHAVIOURS = [
     "moves",
     "to-https",
     "maintenance",
+    "blackout",
+    "takedown",
 ]
 # In days. The first revisits are on day 14, and the second on day 28.
 MOVED_ON, ROBOTS_REFUSE_ON, PAGES_REFUSE_ON, MAINTENANCE = 5, 15.2, 20, (13.9, 14.5)
+NOTICE = "Wir sind in Kürze wieder da."
 NOINDEX = '<meta name="robots" content="noindex">'
 
 
@@ -46,6 +49,7 @@ class Exchange:
     body: str = ""
     links: list = field(default_factory=list)
     says: str | None = None  # the sentence that tells this page's text from any other
+    is_notice: bool = False
     skew: float = 0.0  # how far ahead the crawler's clock was
     lost: bool = False  # the one thing that no site can see: the fetcher died before it recorded the answer
 
@@ -95,9 +99,11 @@ class VirtualWeb:
             self._robots(exchange, behaviour, progress)
         else:
             self._page(exchange, request, host, behaviour, int(path.removeprefix("new/")), progress)
-        if behaviour == "maintenance" and MAINTENANCE[0] < self._day < MAINTENANCE[1]:
+        is_down = behaviour in ("maintenance", "blackout") and MAINTENANCE[0] < self._day < MAINTENANCE[1]
+        if is_down or (behaviour == "takedown" and self._day > MOVED_ON and not path.endswith(".txt")):
             self._answer(exchange, 200)
-            exchange.body = html(title="Wartung", text="Wir sind in Kürze wieder da.")
+            exchange.body = html(title="Wartung", text=NOTICE, head=NOINDEX * (behaviour != "maintenance"))
+            exchange.says, exchange.is_notice = NOTICE, True
         if behaviour == "moves" and self._day > MOVED_ON and path.isdigit():
             self._answer(exchange, 301, location=f"https://{host}/new/{path}")
         if scheme == "http:" and (behaviour == "two-schemes" or self._day > MOVED_ON):

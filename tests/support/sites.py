@@ -1,6 +1,7 @@
 """Tiny web sites on loopback that write down every request they receive."""
 
 import itertools
+import random
 import threading
 import time
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
 SITE_FILES = ["/robots.txt", "/.well-known/tdmrep.json", "/sitemap.xml"]  # in the order that they are requested
+
+NOINDEX = '<meta name="robots" content="noindex">'
 
 _addresses = (f"127.7.{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
@@ -45,6 +48,23 @@ def robots(text):
 
 def redirect(target, status=301):
     return Answer(status=status, headers={"Location": target})
+
+
+def words(seed, count=30):
+    """Words that no other seed gives."""
+    chance = random.Random(seed)
+    return " ".join("".join(chance.choices("abcdefghijklmnop", k=7)) for _ in range(count))
+
+
+class Everywhere(dict):
+    """Routes for a site that answers every path, but for its site files."""
+
+    def __init__(self, answer):
+        super().__init__(dict.fromkeys(SITE_FILES, Answer(status=404)))
+        self._answer = answer
+
+    def get(self, path):
+        return super().get(path) or self._answer(path)
 
 
 class Site:

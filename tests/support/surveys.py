@@ -7,16 +7,19 @@ import threading
 from contextlib import contextmanager
 
 from surveyor.clock import DAY
+from surveyor.crawl.frontier import Frontier, outlook
 from surveyor.crawl.runner import Runner
 from surveyor.crawl.status import host_report
 from surveyor.crawl.stored_settings import apply_settings
 from surveyor.http.client import HttpClient
-from surveyor.ledger.reader import OwnLog
+from surveyor.ledger.audit import audit
+from surveyor.ledger.reader import OwnLog, open_log
 from surveyor.ledger.replay import replay
 from surveyor.local import LocalHome
 from surveyor.settings import validate, whole_site
 from surveyor.site.server import open_server
 from surveyor.store.layout import text_key
+from surveyor.tlog.source import OwnFiles
 
 
 class JumpingClock:
@@ -80,6 +83,21 @@ class Surveyor:
         """With the settings that typed URLs get, but this class's pace."""
         settings = whole_site(seeds)
         return self.crawl(*settings.pop("seeds"), pages=pages, **settings)
+
+    def live(self, seconds):
+        """Crawl whenever a page is due, as `--watch` would, for this long. Returns the visits."""
+        visits, end = Visits(), self.clock.now() + seconds
+        while self.clock.now() < end:
+            visits += self.crawl()
+            survey, now = self.survey, self.clock.now()
+            due = (outlook(Frontier(survey.table, survey.policy, host, now), now).page_at for host in survey.hosts())
+            self.clock.sleep(max(min(end, now + DAY, *due) - now, 1))
+        return visits
+
+    def audit(self):
+        """What `audit` finds wrong."""
+        report = audit(open_log(OwnFiles(self.survey.files), remember=False), lambda *progress: None)
+        return [*report.ledger_faults, *report.text_faults, *report.breaches, *report.lingering]
 
     def current(self):
         """The current pages' digests by URL, from the ledger. The table must count as many."""

@@ -2,7 +2,6 @@ import collections
 import gzip
 import json
 import math
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from surveyor.export.manifest import Selection
 from surveyor.export.write import export
 from surveyor.train import tokens
 from surveyor.train.run import SIZES, train
+from tests.formats.freeze import unpack
 from tests.support.corpus import log_of
 from tests.support.surveys import command, json_lines
 
@@ -103,9 +103,7 @@ def test_every_form_of_an_export_gives_the_same_model(surveyor, corpus, tmp_path
 
 
 def test_an_export_of_format_1_is_trained_on(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "export/format-1.tar.xz") as archive:
-        archive.extraction_filter = lambda member, path: member  # early 3.11 releases have no `filter` argument
-        archive.extractall(tmp_path)
+    unpack("format-1", tmp_path, Path(__file__).parents[1] / "export")
     record = train(Export(tmp_path / "jsonl"), tmp_path / "model", "tiny", 0, 1, print)
     assert record["pages"] == 5 and math.isfinite(record["held_out_loss"])
 

@@ -24,9 +24,8 @@ from surveyor.export.manifest import Format, Manifest, Reason, Selection
 from surveyor.extras import missing_extra
 from surveyor.http.surface import Glob
 from surveyor.ledger import dates
-from surveyor.ledger.publisher import Restored, check_not_restored
 from surveyor.ledger.reader import Log, open_log
-from surveyor.local import LocalHome
+from surveyor.ledger.restored import check_folder
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY
 from surveyor.tlog.source import open_source
 
@@ -110,13 +109,7 @@ def export(
 def _check_own_survey(data: Path) -> None:
     if published_folder(data).files.get(CHECKPOINT_KEY) is None:
         raise SurveyorError(f"nothing to export: the survey in {data} has read no page yet")
-    try:
-        check_not_restored(LocalHome(data).survey)
-    except Restored:
-        raise ProofError(
-            f"{data} is behind its own ledger, as a restored backup is, so it may hold texts that have been withdrawn. "
-            "Run `surveyor recover` first, or export the latest copy of its public folder with --from."
-        ) from None
+    check_folder(data)
 
 
 def _ledger_size(log: Log, typed: str | None, moment_of: Callable[[str], float]) -> int | None:
@@ -160,7 +153,8 @@ def _report(manifest: Manifest, out: Path, as_json: bool) -> None:
     if left_out:
         advice = " --all keeps link lists and repeats." if reasons.keys() - {"language", "canonical"} else ""
         say(f"Left out: {', '.join(left_out)}. The manifest lists each.{advice}")
-    say(f"Uses: {', '.join(manifest.uses)}.")
+    private = "" if manifest.publish else " The survey is private, so this export may not be passed on."
+    say(f"Uses: {', '.join(manifest.uses)}.{private}")
     say(f"The manifest's sha256 is {sha256}")
 
 

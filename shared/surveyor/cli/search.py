@@ -169,7 +169,7 @@ def _keep_bookmark(
     # As a seed, the typed host may be a private address. These settings are not stored, so they are never published.
     settings, _ = settings_for(data, config, [url], cooldown, contact)
     stored = LocalHome(data, create=True).survey
-    survey = Survey(stored.table, stored.files, stored.clock, settings)
+    survey = Survey(stored.table, stored.files, stored.clock, settings.unpublished())
     with closing(HttpClient(survey.clock)) as client:
         bookmark, text = bookmarks.read(survey, client, data, url, note)
     _report(bookmark._asdict() | {"text": text}, text.removesuffix("\n"), as_json)

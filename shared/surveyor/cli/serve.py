@@ -12,6 +12,7 @@ from surveyor.cli.options import DEFAULT_DATA, Data
 from surveyor.cli.output import note, stages
 from surveyor.cli.search import Semantic
 from surveyor.errors import SurveyorError
+from surveyor.ledger.restored import check_folder
 from surveyor.local import LocalHome
 from surveyor.search.library import Library
 from surveyor.search.web_page import search_page
@@ -33,6 +34,7 @@ def serve(data: Data = DEFAULT_DATA, port: Port = None, semantic: Semantic = Fal
 
 def show(data: Path, port: int | None = None, *, open_browser: bool = False, semantic: bool = False) -> None:
     """Print the site's address, and serve until Ctrl-C. A crawl may be running in the same folder."""
+    check_folder(data)
     home, private = LocalHome(data), {"search": search_page(data, semantic=semantic)}
     if semantic:
         with stages() as progress:

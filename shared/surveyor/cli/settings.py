@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
+from pydantic import ValidationError
 
 from surveyor.cli.output import note
 from surveyor.demo.folder import holds_demo
@@ -19,7 +20,9 @@ from surveyor.http import urls
 from surveyor.http.surface import section_globs
 from surveyor.local import LocalHome
 from surveyor.settings import (
+    QED_SURVEYOR,
     VERIFIER,
+    Identity,
     IdentityMissing,
     Limits,
     Settings,
@@ -113,11 +116,11 @@ def settings_for(
         note(f"Settings: {config}")
     followed = _followed(data, stored, may_be_damaged=config is not None)
     if config:
-        values, followed = _from_file(config, stored, followed)
+        values, followed = _from_file(config, stored, followed, contact)
     elif followed and followed.has_changed():
         note(f"Settings: {followed.path}, which has changed")
         seeds = [*followed.added, *seeds]
-        values, followed = _from_file(Path(followed.path), stored, followed)
+        values, followed = _from_file(Path(followed.path), stored, followed, contact)
         values = with_identity(values, contact, followed.path).as_dict()
     else:
         values = stored or whole_site(seeds)
@@ -150,13 +153,21 @@ def _followed(data: Path, stored: Values, *, may_be_damaged: bool) -> Followed |
     return followed and _located(followed, data, stored)
 
 
-def _from_file(path: Path, stored: Values, earlier: Followed | None) -> tuple[Values, Followed]:
+def _from_file(path: Path, stored: Values, earlier: Followed | None, contact: str | None) -> tuple[Values, Followed]:
     """An identity that --contact gave outlasts another reading of the same file."""
     values = read_values(path)
     followed = Followed.of(path, values)
-    if earlier and earlier.path == followed.path and "identity" in stored:
+    if contact and _name_in(values) == QED_SURVEYOR.name != _name_in(stored):
+        del values["identity"]  # with a contact of one's own, a new survey does not speak as theqed.org
+    # What a file does not mention cannot widen a store.
+    values = {key: stored[key] for key in ("uses", "publish") if key in stored} | values
+    if (contact or (earlier and earlier.path == followed.path)) and "identity" in stored:
         values.setdefault("identity", stored["identity"])
     return values, followed
+
+
+def _name_in(values: Values) -> object:
+    return values["identity"].get("name") if isinstance(values.get("identity"), dict) else None
 
 
 def with_seeds(values: Values, seeds: Sequence[str]) -> Values:
@@ -182,7 +193,12 @@ def _with_cooldown(values: Values, cooldown: float | None) -> Values:
 
 
 def _with_contact(values: Values, contact: str | None) -> Values:
-    return values if contact is None else values | {"identity": contact_identity(contact).model_dump()}
+    """Only the contact changes. A damaged identity is left for `validate` to explain."""
+    with suppress(ValidationError):
+        if contact is not None:
+            earlier = Identity.model_validate(values["identity"]) if "identity" in values else None
+            return values | {"identity": contact_identity(contact, earlier).model_dump()}
+    return values
 
 
 def with_identity(values: Values, contact: str | None, source: str, *, stored: bool = False) -> Settings:

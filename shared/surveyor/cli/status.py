@@ -120,6 +120,9 @@ def _host_remarks(row: dict[str, Any], now: float) -> Iterator[str]:
     if row["skipped"]:
         yield "skipped: " + ", ".join(f"{number:,} {reason}" for reason, number in row["skipped"].items())
     yield from (f"left out: {number:,} {left_out_words(cause)}" for cause, number in row["left_out"].items())
+    yield from (f"no new text comes from addresses of the shape {shape}" for shape in row["endless"])
+    if row["held_until"]:
+        yield f"revisits wait until {when(row['held_until'], now)} at most: three pages in a row look like an outage"
     if sitemap := row["sitemap"]:
         fates = (
             f"{number:,} {name.replace('_', ' ')}" for name, number in sitemap.items() if number and name != "listed"

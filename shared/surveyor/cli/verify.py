@@ -16,7 +16,7 @@ from surveyor.cli.settings import reader_settings
 from surveyor.clock import SystemClock
 from surveyor.crawl.fetch_once import OneOffFetcher, Retrieval
 from surveyor.crawl.survey import Survey
-from surveyor.entries import digest
+from surveyor.entries import digest, uses_of
 from surveyor.errors import ProofError, SurveyorError, UsageError
 from surveyor.extract.result import RECIPE
 from surveyor.http.client import HttpClient
@@ -24,7 +24,7 @@ from surveyor.ledger import receipt as receipts
 from surveyor.ledger.audit import MAX_LISTED, Report
 from surveyor.ledger.audit import audit as audit_log
 from surveyor.ledger.diff import diff_content
-from surveyor.ledger.history import Content
+from surveyor.ledger.history import Content, History
 from surveyor.ledger.reader import Log, open_log, parse_key
 from surveyor.ledger.schema import Entry
 from surveyor.ledger.verify import PageRecord, Result, compare, recorded
@@ -121,6 +121,7 @@ class _Verification:
             try:
                 log = open_log(source, key, remember=typed_source is not None)
                 self._list.opened(log, key is not None)
+                self._settings = self._settings.unpublished(uses_of(History(log).settings() or {}))
                 result = self._judge(recorded(log, self._url, note))
             except ProofError as error:
                 self._list.check("record", False, str(error))
@@ -268,11 +269,13 @@ def _check_kept(checklist: Checklist, log: Log, note: bytes, name: str) -> None:
 
 def _show_report(checklist: Checklist, log: Log, report: Report) -> None:
     checklist.facts |= {
-        name: getattr(report, name) for name in ("visits", "texts", "metadata", "withdrawn", "requests")
+        name: getattr(report, name) for name in ("visits", "texts", "metadata", "withdrawn", "requests", "unknown")
     }
     checklist.facts["breaches"] = [breach._asdict() for breach in report.breaches]
     hashed = f"{entries(log.size)} ({count(report.visits, 'visit')}) and every tile hash to the signed root"
     _section(checklist, "ledger", report.ledger_faults, hashed)
+    if report.unknown:
+        checklist.check("ledger", None, f"{entries(report.unknown)} of an unknown type could be hashed, but not judged")
     withdrawn = f", and {report.withdrawn:,} withdrawn" if report.withdrawn else ""
     metadata = f" and {count(report.metadata, 'metadata file')}" if report.metadata else ""
     matching = f"{count(report.texts, 'text')}{metadata} present with the right digest{withdrawn}"

@@ -13,7 +13,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from surveyor.clock import MINUTE
-from surveyor.crawl import frontier, politeness, schedule
+from surveyor.crawl import frontier, outages, politeness, schedule
+from surveyor.crawl.frontier import Frontier
 from surveyor.crawl.models import HELD, WAITING, Host, Origin, Page, due_queue, new_queue
 from surveyor.crawl.survey import Survey
 from surveyor.crawl.transaction import Transaction
@@ -172,6 +173,8 @@ def prospect(survey: Survey, host: Host) -> Prospect:
     has_new = bool(waiting and opened) and (not closures or any(survey.table.peek(new_queue(o), 1) for o in opened))
     due = [] if has_new else _first_due(survey, opened)
     page_at = max(0.0 if has_new else (due[0].due_at or 0.0) if due else math.inf, host.paused_until)
+    if due and outages.must_wait(host, due[0], host.ended_at):
+        page_at = max(page_at, Frontier(survey.table, survey.policy, host, host.ended_at).next_page_at(opened[0]))
     failing = [page for page in due if page.failures and page.outcome and not state_after(page.outcome, page.reason)]
     hindrance = _trouble(host, failing, page_at)
     if not hindrance and closures and not has_new and (waiting or (HELD in host.tally and not opened)):
@@ -228,8 +231,6 @@ def _failure_words(outcome: str | None, reason: str | None) -> str:
         return f"it answered {reason.removeprefix('status_')}"
     if outcome == Outcome.CHALLENGED:
         return "it answered with a bot challenge"
-    if reason == "maintenance":
-        return "it answered with a maintenance page"
     return f"requests failed with {_plain(outcome or '', reason)}"
 
 

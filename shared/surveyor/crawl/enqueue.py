@@ -7,16 +7,15 @@ soon as the cause is removed, with no new request for the page that had the link
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import TypeVar
 
-from surveyor.crawl import parking
+from surveyor.crawl import parking, shapes
 from surveyor.crawl.models import PENDING_LINKS, Discovery, Host, LeftOut, Page, Parked, PendingLinks, Reroute, page_key
 from surveyor.crawl.policy import Policy
 from surveyor.crawl.survey import Survey
 from surveyor.crawl.transaction import Transaction
-from surveyor.current import State
-from surveyor.entries import Outcome, fingerprint, links_entry
+from surveyor.entries import fingerprint, links_entry
 from surveyor.http import urls
 from surveyor.http.messages import MAX_REDIRECTS
 from surveyor.store.ports import MAX_ROW_BYTES, MAX_WRITES, fits
@@ -26,7 +25,7 @@ T = TypeVar("T")
 Others = Mapping[str, LeftOut | None]  # links that a visit did not follow, each with any cause fixed by its HTML
 
 MAX_LISTED_LINKS = 5000  # in a page's row, and in one ledger entry
-FIXED_CAUSES = (LeftOut.FILE_NAME, LeftOut.ENDLESS)
+MAX_PARENTS = 3  # remembered for a link that is left out
 
 _SPARE_WRITES = 10  # the most that one link can need, with the writes that end a transaction
 _LINKS_AT_ONCE = MAX_WRITES - _SPARE_WRITES
@@ -61,26 +60,20 @@ def cause_against(policy: Policy, host: Host, url: str, parent: Page | None) -> 
     return LeftOut.PAGES_PER_HOST if host.taken_in >= limits.pages_per_host else None
 
 
-def may_follow(policy: Policy, page: Page, url: str) -> bool:
-    """Whether a link that the page showed earlier may still be followed from it."""
-    if page.has_no_links or page.parked in (Parked.OPERATOR, Parked.ROBOTS):
-        return False
-    has_moved = page.state == State.MOVED or (page.moved_to is not None and page.state == State.WITHDRAWN)
-    return (url == page.moved_to or not has_moved) and policy.outside(page) in (None, "max_depth")
+def may_follow(policy: Policy, page: Page) -> bool:
+    """Whether links that the page left out may still be followed from it."""
+    return page.parked not in (Parked.OPERATOR, Parked.ROBOTS) and policy.outside(page) in (None, "max_depth")
 
 
-def _redirects(page: Page) -> bool:
-    """Whether the page's `links` are a redirect's target, and not those of a text."""
-    if page.state is None:  # a row of store format 1
-        return page.outcome == Outcome.REDIRECT
-    # A page that we held is withdrawn when it becomes a redirect marked noindex.
-    return page.state == State.MOVED or (page.state == State.WITHDRAWN and page.links == [page.moved_to])
+def may_have(page: Page, url: str) -> bool:
+    """For a link that was left out. A page that had too many to list may still have any of them."""
+    return url in page.passed_over or page.passed_over_more
 
 
-def fitting(links: Sequence[str]) -> list[str]:
-    """As many of the first links as a page's row has room for."""
+def fitting(links: Sequence[str], share: int = 2) -> list[str]:
+    """As many of the first links as fit in this share of a page's row."""
     kept = list(links[:MAX_LISTED_LINKS])
-    while not fits('","'.join(kept).encode(), MAX_ROW_BYTES // 2):
+    while not fits('","'.join(kept).encode(), MAX_ROW_BYTES // share):
         kept = kept[: len(kept) * 3 // 4]
     return kept
 
@@ -90,16 +83,40 @@ def add_seeds(survey: Survey) -> None:
     _until_done(survey, _arrive_some, [Discovery(url, 0, url, now, n) for n, url in enumerate(survey.settings.seeds)])
 
 
-def after_visit(txn: Transaction, page: Page, others: Others) -> list[PendingLinks]:
-    """Add a visit's links in its own transaction where they fit. Gives notes for `settle` where they do not."""
-    if page.discovered + len(others) < _LINKS_AT_ONCE:
-        arrivals = _arrivals(txn.policy, page, txn.now)[: page.discovered]
-        txn.prefetch(page_key(url) for url in (*page.links[: page.discovered], *others))
+def after_visit(
+    txn: Transaction, page: Page, followed: list[str], discovered: int, others: Others
+) -> list[PendingLinks]:
+    """Give a page its links, and add them in this transaction if they fit. Gives notes for `settle` if they do not."""
+    notes = set_links(txn, page, followed, discovered, list(others))
+    if discovered + len(others) < _LINKS_AT_ONCE:
+        arrivals = _arrivals(txn.policy, page, txn.now, discovered)
+        txn.prefetch(page_key(url) for url in (*followed[:discovered], *others))
         if not _arrive_some(arrivals, txn) and not _offer_some(page.url, "", list(others.items()), txn):
-            return []
+            return notes
     if txn.room < _MAX_NOTES:
-        return [note_page(txn, page, others)]
-    return [note_page(txn, page), *note_others(txn, page.url, others)]
+        return [*notes, note_page(txn, page, others)]
+    return [*notes, note_page(txn, page), *note_others(txn, page.url, others)]
+
+
+def set_links(
+    txn: Transaction, page: Page, followed: list[str], discovered: int, others: list[str]
+) -> list[PendingLinks]:
+    """Gives a note of the links that it had left out and no longer has, if there are any."""
+    dropped = set(page.passed_over).difference(followed, others)
+    page.links, page.discovered, page.unlisted, page.has_no_links = followed, discovered, 0, False
+    _pass_over(page, others)
+    if not dropped:
+        return []
+    note = PendingLinks(page.url, txn.now, _MAX_NOTES, dict.fromkeys(sorted(dropped)), dropped=True)
+    if pending := txn.load(PendingLinks, note.key):
+        note.others |= pending.others
+    txn.put(note)
+    return [note]
+
+
+def _pass_over(page: Page, links: list[str]) -> None:
+    page.passed_over = fitting(links, 8)
+    page.passed_over_more = len(page.passed_over) < len(links)
 
 
 def note_page(txn: Transaction, page: Page, others: Others | None = None) -> PendingLinks:
@@ -135,7 +152,10 @@ def settle(survey: Survey, note: PendingLinks) -> None:
     """Put a note's links in the frontier. The note is deleted last, so after a crash this is simply done again."""
     if not note.part and (page := survey.page(note.url)):
         _until_done(survey, _arrive_some, _arrivals(survey.policy, page, note.since))
-    offer(survey, note.url, note.others, note.listed)
+    if note.dropped:
+        _until_done(survey, partial(_drop_some, note.url), list(note.others))
+    else:
+        offer(survey, note.url, note.others, note.listed)
     survey.atomically(lambda txn: txn.delete(note) if txn.load(PendingLinks, note.key) == note else None)
 
 
@@ -162,12 +182,17 @@ def _until_done(survey: Survey, step: Callable[[list[T], Transaction], list[T]],
             rest = survey.atomically(partial(step, rest))
 
 
-def _arrivals(policy: Policy, page: Page, now: float) -> list[Discovery]:
-    """Where the page's followed links lead. A redirect keeps its depth."""
-    depth, redirects = (page.depth, page.redirects + 1) if _redirects(page) else (page.depth + 1, 0)
+def _arrivals(policy: Policy, page: Page, now: float, most: int | None = None) -> list[Discovery]:
+    """Where the page's first followed links lead. A redirect keeps its depth."""
+    links, is_redirect = page.links[:most], page.links == [page.moved_to]
+    depth, redirects = (page.depth, page.redirects + 1) if is_redirect else (page.depth + 1, 0)
     if page.seed not in policy.settings.seed_set or depth > policy.limits.max_depth or redirects > MAX_REDIRECTS:
         return []
-    return [Discovery(url, depth, page.seed, now, n, page.url, redirects) for n, url in enumerate(page.links)]
+    levels = [page.suspicion] * len(links) if is_redirect else shapes.suspicions(page, links)
+    return [
+        Discovery(url, depth, page.seed, now, position, page.url, int(level), redirects)
+        for position, (url, level) in enumerate(zip(links, levels, strict=True))
+    ]
 
 
 def _arrive_some(arrivals: list[Discovery], txn: Transaction) -> list[Discovery]:
@@ -184,12 +209,16 @@ def _arrive(txn: Transaction, arrival: Discovery) -> None:
     if page is None or page.left_out:
         txn.put_page(Page(**vars(replace(arrival, listed=arrival.listed or (page.listed if page else "")))))
     elif arrival.depth < txn.policy.depth_of(page):
+        was_deepest = txn.policy.depth_of(page) >= txn.policy.limits.max_depth
         page.depth, page.seed, page.parent = arrival.depth, arrival.seed, arrival.parent
-        page.redirects = arrival.redirects
+        page.redirects, page.suspicion = arrival.redirects, min(page.suspicion, arrival.suspicion)
         if page.outcome:
             txn.replace(Reroute(page.url, page.depth, page.parent, txn.now))
-        if page.links or page.too_deep:
-            note_page(txn, page, dict.fromkeys(page.too_deep))
+        if page.links or page.passed_over:
+            note_page(txn, page, dict.fromkeys(page.passed_over if was_deepest else ()))
+        txn.put_page(page)
+    elif arrival.suspicion < page.suspicion:
+        page.suspicion = arrival.suspicion
         txn.put_page(page)
     else:
         return
@@ -201,17 +230,18 @@ def _offer_some(
 ) -> list[tuple[str, LeftOut | None]]:
     """`listed` is empty unless the source is a sitemap, which counts as a page at depth 0 with no limit on links."""
     policy, parent = txn.policy, None if listed else txn.page(source)
-    if not listed:
-        links = [link for link in links if parent and may_follow(policy, parent, link[0])]
-    if not links:
+    if not links or not (listed or (parent and may_follow(policy, parent))):
         return []
     depth, seed = (parent.depth, parent.seed) if parent else (0, _seed_beside(policy, source))
     txn.prefetch(page_key(url) for url, _ in links)
+    levels = shapes.suspicions(parent, [url for url, _ in links]) if parent else repeat(0)
     followed, done = [], 0
-    for url, fixed in links:
+    for (url, fixed), level in zip(links, levels, strict=False):
         if txn.room < _SPARE_WRITES:
             break
-        if _offer(txn, Discovery(url, depth + 1, seed, txn.now, done, source, listed=listed), parent, fixed):
+        if _offer(
+            txn, Discovery(url, depth + 1, seed, txn.now, done, source, int(level), listed=listed), parent, fixed
+        ):
             followed.append(url)
         done += 1
     if followed:
@@ -226,8 +256,10 @@ def _offer(txn: Transaction, link: Discovery, parent: Page | None, fixed: LeftOu
     """Whether the link was followed."""
     policy, host, page = txn.policy, txn.host_of(link.url), txn.page(link.url)
     if page and link.listed and page.listed != link.listed:
-        page.listed = link.listed
+        page.listed, page.suspicion = link.listed, 0
         txn.put_page(page)
+        parking.update(page.url, txn)
+        page = txn.page(link.url)
     if page and not page.left_out and (parent or policy.depth_of(page) <= policy.limits.max_depth):
         return False
     if (cause := fixed or cause_against(policy, host, link.url, parent)) is None:
@@ -238,9 +270,46 @@ def _offer(txn: Transaction, link: Discovery, parent: Page | None, fixed: LeftOu
     if page is None:
         if sum(host.left_out.values()) < max(_MAX_LEFT_OUT, policy.limits.pages_per_host):
             txn.put_page(Page(**vars(link), left_out=cause))
-    elif page.left_out and (link.depth < policy.depth_of(page) or page.parent == link.parent):
-        txn.put_page(Page(**vars(replace(link, listed=page.listed)), left_out=cause))
+    elif page.left_out and link.parent:
+        others = [url for url in page.parents if url != link.parent][: MAX_PARENTS - 1]
+        if (link.depth < policy.depth_of(page) or page.parent == link.parent) and (cause, link.depth) != (
+            page.left_out,
+            page.depth,
+        ):
+            txn.put_page(Page(**vars(replace(link, listed=page.listed)), left_out=cause, other_parents=others))
+        elif link.parent not in page.parents and len(page.parents) < MAX_PARENTS:
+            page.other_parents.append(link.parent)
+            txn.put_page(page)
     return False
+
+
+def adopt(survey: Survey, source: str, links: list[str]) -> None:
+    """Have a page list links that name it as their parent, which store format 2 did not do, or else forget them."""
+
+    def step(txn: Transaction) -> None:
+        if (page := txn.page(source)) and not page.has_no_links:
+            _pass_over(page, [*page.passed_over, *(url for url in links if page.moved_to in (None, url))])
+            txn.put_page(page)
+
+    survey.atomically(step)
+    _until_done(survey, partial(_drop_some, source), links)
+
+
+def _drop_some(source: str, links: list[str], txn: Transaction) -> list[str]:
+    """Forget the links that were left out and that no page is known to have any more."""
+    parent = txn.page(source)
+    txn.prefetch(map(page_key, links))
+    for done, url in enumerate(links):
+        if txn.room < _SPARE_WRITES:
+            return links[done:]
+        page = txn.page(url)
+        if page and page.left_out and source in page.parents and not (parent and may_have(parent, url)):
+            if rest := [other for other in page.parents if other != source]:
+                page.parent, page.other_parents = rest[0], rest[1:]
+                txn.put_page(page)
+            else:
+                txn.delete_page(page)
+    return []
 
 
 def list_discoveries(page: Page, followed: list[str]) -> None:

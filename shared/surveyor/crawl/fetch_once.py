@@ -16,7 +16,7 @@ from surveyor.entries import Outcome
 from surveyor.errors import SurveyorError
 from surveyor.extract.worker import extract
 from surveyor.http import urls
-from surveyor.http.messages import Web
+from surveyor.http.messages import Request, Web
 from surveyor.settings import Purpose
 
 _PATIENCE_SECONDS = 3 * MINUTE
@@ -27,6 +27,7 @@ class Retrieval:
     url: str  # after redirects
     verdict: Verdict
     detail: str | None = None  # for a refusal in robots.txt: its line, or why the origin is closed
+    request: Request | None = None
 
 
 class OneOffFetcher:
@@ -37,24 +38,24 @@ class OneOffFetcher:
 
     def retrieve(self, url: str) -> Retrieval:
         """Raises SurveyorError rather than wait more than a few minutes for a host."""
-        hops = 0
-        while (found := self._fetch(url)).verdict.outcome == Outcome.REDIRECT:
-            target, obstacle = redirects.target_of(url, found.verdict, hops)
-            if obstacle or target is None:
+        hops, session = 0, None
+        while (found := self._fetch(url, session)).verdict.outcome == Outcome.REDIRECT and found.request:
+            target, obstacle, session = redirects.target_of(found.request, found.verdict, hops)
+            if not session and (obstacle or target is None):
                 return Retrieval(
                     url, Verdict(Outcome.REDIRECT, "too_many_redirects" if obstacle == "to_itself" else obstacle)
                 )
-            url, hops = target, hops + 1
+            url, hops = target or url, hops + 1
         return found
 
-    def _fetch(self, url: str) -> Retrieval:
+    def _fetch(self, url: str, session: str | None) -> Retrieval:
         survey, host = self._survey, urls.parts(url).host
         if not survey.settings.may_address(host):
             raise SurveyorError(f"reading {host} needs an identity of your own: give --contact URL_OR_EMAIL")
         survey.atomically(partial(politeness.correct_times, host))
         survey.atomically(partial(robots_cache.retry_unreached, host))
         while True:
-            step = survey.atomically(partial(self._next_step, url))
+            step = survey.atomically(partial(self._next_step, url, session))
             if isinstance(step, Retrieval):
                 return step
             if isinstance(step, Later):
@@ -62,11 +63,11 @@ class OneOffFetcher:
             elif step and (found := self._request(step)):
                 return found
 
-    def _next_step(self, url: str, txn: Transaction) -> Retrieval | Claim | Later | None:
+    def _next_step(self, url: str, session: str | None, txn: Transaction) -> Retrieval | Claim | Later | None:
         """None when the rules have moved on with no request, so that another look is needed."""
         policy, now, name, host = txn.policy, txn.now, urls.parts(url).origin, txn.host_of(url)
         if not self._obey:
-            return politeness.wait(policy, host, now) or politeness.take(txn, host, url, Purpose.PERSON)
+            return politeness.wait(policy, host, now) or politeness.take(txn, host, url, Purpose.PERSON, target=session)
         origin = host.origin(name)
         if now >= schedule.robots_fresh_until(origin, policy.limits):
             due = schedule.robots_at(origin, policy.limits)
@@ -77,11 +78,13 @@ class OneOffFetcher:
         if now >= schedule.open_until(origin, policy.settings):
             due = schedule.tdmrep_at(origin, policy.settings)
             return Later(due) if now < due else site_files.begin_tdmrep(name, MAX_LOSSES_HERE, txn)
-        if refusal := policy.site_refusal(host, url):
+        if refusal := policy.site_refusal(host, name + session if session else url):
             return Retrieval(url, Verdict(refusal.outcome, refusal.reason, refusal=refusal.reason), refusal.detail)
         if politeness.gap(policy, host) >= policy.limits.robots_ttl_seconds:
             raise SurveyorError(f"the Crawl-delay of {host.name} is longer than robots_ttl_hours")
-        return politeness.wait(policy, host, now) or politeness.take_under_rules(txn, host, url, Purpose.PERSON)
+        return politeness.wait(policy, host, now) or politeness.take_under_rules(
+            txn, host, url, Purpose.PERSON, target=session
+        )
 
     def _request(self, claim: Claim) -> Retrieval | None:
         survey, response = self._survey, self._web.get(claim.request)
@@ -91,7 +94,8 @@ class OneOffFetcher:
         survey.atomically(partial(politeness.give_back, claim, response))
         if response is None:
             return None
-        return Retrieval(claim.request.url, judge(claim, response, survey.settings, extract, obey=self._obey))
+        verdict = judge(claim, response, survey.policy, extract, obey=self._obey)
+        return Retrieval(claim.request.url, verdict, request=claim.request)
 
     def _wait(self, host: str, later: Later) -> None:
         seconds = later.at - self._survey.clock.now()

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from surveyor.crawl import (
     enqueue,
     frontier,
+    outages,
     parking,
     politeness,
     redirects,
-    repetition,
     review,
     robots_cache,
     schedule,
@@ -139,9 +139,11 @@ class Fetcher:
             host.tick, host.spent = job.tick, [*(host.spent if host.tick == job.tick else ()), job.slot]
         host.revisit_next = page.due_at is None
         intact = page.is_current and self._files_are_intact(page)
-        conditional = intact and page.basis == visits.basis(self._policy, page)
+        conditional = intact and page.basis == visits.basis(self._policy, host, page)
         validators = {"etag": page.etag, "last_modified": page.last_modified} if conditional else {}
-        claim = politeness.take_under_rules(txn, host, page.url, self._purpose, **validators)
+        claim = politeness.take_under_rules(
+            txn, host, page.url, self._purpose, target=page.session_target, **validators
+        )
         return (
             replace(claim, files_intact=True, known_html=page.html_digest if conditional else None) if intact else claim
         )
@@ -164,7 +166,7 @@ class Fetcher:
         """The costly part of `finish`. It uses no store, so any thread may do it beforehand."""
         if response is None or claim.wanted != Wanted.PAGE:
             return None
-        return judge(claim, response, self._policy.settings, self._extract)
+        return judge(claim, response, self._policy, self._extract)
 
     def finish(self, claim: Claim, response: Response | None, verdict: Verdict | None = None) -> Links:
         """Record the response, or that the request was never sent, and release the lease."""
@@ -211,17 +213,16 @@ class Fetcher:
         page, host = survey.page(url), survey.host(claim.host)
         if page is None:
             raise LookupError(f"{url} was requested, but is not in the frontier")
-        suspect = None if verdict.refusal and page.refusal else verdict.sha256  # it may go on refusing us
-        if suspect and repetition.is_maintenance(host, page, suspect, verdict.sketch, response.ended):
-            verdict = Verdict(Outcome.NO_TEXT, "maintenance", failed=True, sha256=verdict.sha256, sketch=verdict.sketch)
+        rewritten, shared = self._compare_short_text(page, verdict)
         files = _files_of(verdict)
         to_put = {name: data for name, data in files.items() if not (claim.files_intact and name in page.latest_files)}
         hold = self._store(claim, to_put) if to_put else _Hold.HELD
         if hold == _Hold.BEING_DELETED:
-            verdict = Verdict(Outcome.NO_TEXT, "text_being_deleted", failed=True)
-        verdict, links = self._links_of(page, host, verdict)
+            verdict = Verdict(Outcome.NO_TEXT, "text_being_deleted")
+        verdict, links = self._links_of(claim, page, host, verdict)
+        surprise = outages.judge(host, page, response, verdict, rewritten=rewritten, shared=shared)
         # Write 4.
-        committed = survey.atomically(partial(visits.commit, claim, response, verdict, links))
+        committed = survey.atomically(partial(visits.commit, claim, visits.Answer(response, verdict, links, surprise)))
         if committed is None:
             if hold == _Hold.HELD:
                 survey.atomically(partial(_disown, list(to_put)))
@@ -231,6 +232,15 @@ class Fetcher:
         if verdict.refusal or links.moved_to:
             withdrawal.settle_moves(survey, survey.clock.now() + _TIDY_SECONDS)
         return links
+
+    def _compare_short_text(self, page: Page, verdict: Verdict) -> tuple[bool, bool]:
+        """Whether it is wholly different from the page's last text, and whether a new page shares it with another."""
+        if not (verdict.text and verdict.sha256 and outages.is_short(verdict)) or verdict.sha256 == page.sha256:
+            return False, False
+        if page.sha256:
+            old = self._survey.files.get(text_key(page.sha256)) or b""
+            return outages.is_wholly_different(old, verdict.text), False
+        return False, verdict.sha256 not in page.noted and self._survey.table.get(text_row(verdict.sha256)) is not None
 
     def _store(self, claim: Claim, files: dict[str, bytes]) -> _Hold:
         """Writes 2 and 3."""
@@ -244,13 +254,15 @@ class Fetcher:
                 survey.files.put(file_key(name), data)
         return hold
 
-    def _links_of(self, page: Page, host: Host, verdict: Verdict) -> tuple[Verdict, Links]:
+    def _links_of(self, claim: Claim, page: Page, host: Host, verdict: Verdict) -> tuple[Verdict, Links]:
         if verdict.hrefs is None:
             return verdict, Links()
         if verdict.outcome != Outcome.REDIRECT:
             return verdict, self._chooser.choose(page, verdict, host)
-        target, obstacle = redirects.target_of(page.url, verdict, page.redirects)
-        links = Links([], moved_to=target)
+        target, obstacle, session = redirects.target_of(claim.request, verdict, page.redirects)
+        if session and self._policy.site_refusal(host, urls.parts(page.url).origin + session):
+            obstacle, session = "to_itself", None
+        links = Links([], moved_to=target, session_target=session)
         if target and not obstacle:
             links, obstacle = redirects.follow(self._policy, page, target, self._survey.host(urls.parts(target).host))
         return replace(verdict, reason=obstacle or verdict.reason), links
@@ -296,8 +308,6 @@ def _give_up(txn: Transaction, host: Host, url: str) -> None:
     """Fetching this page has killed several fetchers, so record a failure and move on."""
     politeness.release(txn, host, None)
     if page := txn.page(url):
-        page.too_large_for = 0
-        schedule.reschedule(page, txn.policy.limits, txn.now, page.failures + 1)
         txn.record(page, Outcome.NETWORK_ERROR, "result_lost", txn.now)
 
 
@@ -315,8 +325,8 @@ def _hold(claim: Claim, names: list[str], txn: Transaction) -> _Hold:
     rows = {name: txn.load(Text, text_row(name)) for name in names if name not in page.noted + page.texts}
     if any(row and not row.holders for row in rows.values()):
         return _Hold.BEING_DELETED
-    for name, row in rows.items():
-        txn.put(Text(name, row.holders + 1 if row else 1))
+    for name in rows:
+        txn.hold(name)
         page.noted.append(name)
         txn.put(page)
     if txn.now + _STORE_SECONDS > host.lease.until:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
-from surveyor.crawl import parking, politeness, schedule, site_files
-from surveyor.crawl.models import WAITING, Host, Origin, Page, due_queue, due_rank, new_queue
+from surveyor.crawl import outages, parking, politeness, schedule, site_files
+from surveyor.crawl.models import WAITING, Host, Origin, Page, due_queue, due_rank, new_queue, page_key
 from surveyor.crawl.policy import Policy
 from surveyor.http import urls
 from surveyor.store.ports import LAST_RANK, Table
@@ -41,6 +41,12 @@ def origins_with_sitemaps_due(policy: Policy, host: Host, origins: list[str], no
     return [name for name in origins if now >= site_files.sitemaps_at(policy, name, host.origins[name])]
 
 
+def is_exploring(policy: Policy, host: Host) -> bool:
+    """Whether new pages or sitemaps of the host are still to be read."""
+    sitemaps = (site_files.sitemaps_at(policy, name, origin) for name, origin in wanted_origins(policy, host))
+    return WAITING in host.tally or 0.0 in sitemaps
+
+
 @dataclass
 class Frontier:
     """One look at a host's queues: of new pages by depth, and of visited pages by the time that they are due."""
@@ -53,6 +59,7 @@ class Frontier:
 
     def is_ready(self, page: Page) -> bool:
         queued = page.queue_position is not None and self.now >= (page.due_at or 0)
+        queued = queued and not outages.must_wait(self.host, page, self.now)
         return queued and parking.is_up_to_date(self.policy, self.host, page, self.now)
 
     def ready(self, origins: list[str], count: int) -> list[Page]:
@@ -66,16 +73,26 @@ class Frontier:
     def next_page_at(self, origin: str) -> float:
         """When the origin's next page is due, or infinity."""
         pages = self._first(new_queue(origin), 1) or self._first(due_queue(origin), 1)
-        return (pages[0].due_at or 0.0) if pages else self.now if self.outdated else math.inf
+        if pages and outages.must_wait(self.host, pages[0], self.now):
+            retries = (page.due_at or 0.0 for page in self._surprising([origin]))
+            return max(pages[0].due_at or 0.0, min([self.host.held_until, *retries]))
+        return min(pages[0].due_at or 0.0 if pages else math.inf, self.now if self.outdated else math.inf)
 
     def _new(self, origins: list[str], count: int) -> list[Page]:
         queues = (new_queue(origin) for origin in origins if WAITING in self.host.tally)
         pages = [page for queue in queues for page in self._first(queue, count)]
-        return sorted(pages, key=lambda page: (page.depth, page.found_at, page.position))
+        return sorted(pages, key=lambda page: page.rank)
 
     def _due(self, origins: list[str], count: int) -> list[Page]:
-        pages = [page for origin in origins for page in self._first(due_queue(origin), count, due_rank(self.now))]
+        held = outages.is_held(self.host, self.now)
+        up_to = due_rank(0 if held else self.now)
+        pages = [page for origin in origins for page in self._first(due_queue(origin), count, up_to)]
+        pages += [page for page in self._surprising(origins) if page.due_at and self.is_ready(page)] if held else []
         return sorted((page for page in pages if self.now >= (page.due_at or 0)), key=lambda page: page.due_at or 0)
+
+    def _surprising(self, origins: list[str]) -> list[Page]:
+        pages = (decode(Page, body) for body in self.table.get_many(map(page_key, self.host.surprises)).values())
+        return [page for page in pages if page.queue_position and urls.parts(page.url).origin in origins]
 
     def _first(self, queue: str, count: int, up_to: str = LAST_RANK) -> list[Page]:
         """It looks further along when DynamoDB's index is behind, or when new rules will move some pages."""

@@ -1,13 +1,15 @@
 """Choosing which of a page's links to follow (promise 7)."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TypeVar
+from zlib import crc32
 
-from surveyor.crawl import enqueue, repetition
-from surveyor.crawl.models import Host, LeftOut, Page, Text, page_key, text_row
+from surveyor.crawl import enqueue, page_state, shapes
+from surveyor.crawl.models import Host, LeftOut, Page, SeenText, page_key
 from surveyor.crawl.responses import Verdict
 from surveyor.crawl.survey import Survey
 from surveyor.http import urls
@@ -15,11 +17,10 @@ from surveyor.store.records import decode, read
 
 T = TypeVar("T")
 
-# Links to pages that are already known are recorded for the link graph, but a sidebar's thousands would be repeated on
-# every page.
-_KNOWN_LINKS_RECORDED = 32
+# Links to known pages are recorded too, for the link graph and in case a seed is dropped. A sidebar's thousands would
+# be repeated on every page, so once a link has been recorded a few times, it only takes turns in a sample.
+_TIMES_RECORDED, _KNOWN_LINKS_SAMPLED = 3, 32
 _MAX_REMEMBERED = 50_000
-_EDITION_DIGITS = 8
 
 _resolve = lru_cache(maxsize=32768)(urls.normalise)
 
@@ -30,26 +31,22 @@ class Links:
 
     followed: list[str] | None = None  # None when the page was not parsed
     discovered: int = 0  # how many of the first ones add a page, or bring one nearer a seed
-    others: dict[str, LeftOut | None] = field(default_factory=dict)  # new to us, but not followed
+    others: dict[str, LeftOut | None] = field(default_factory=dict)  # not followed, and naming this page as a parent
     moved_to: str | None = None  # where a redirect leads, followed or not
-    repeats: int = 0  # for `Outlinks.repeats`
-    looks_endless: bool = False
+    session_target: str | None = None
+    novel: bool | None = None  # whether its text is new to the host. None if nothing depends on that
+    seen: SeenText | None = None  # with that new text
 
     @property
     def discoveries(self) -> list[str]:
         return (self.followed or [])[: self.discovered]
 
 
-def edition(sha256: str) -> str:
-    return sha256[:_EDITION_DIGITS]
-
-
 def resolved(hrefs: Iterable[str], page: str, base_href: str | None) -> list[str]:
     """The distinct other addresses that a page's links mean, in order."""
     base = urls.base_of(page, base_href)
-    path = base.partition("?")[0]
     # Nearly every link means the same throughout a folder, so the pages of a site share the cache.
-    folder = path[: path.rindex("/") + 1]
+    folder = urls.folder(base)
     found: dict[str, str] = {}
     for href in dict.fromkeys([href.partition("#")[0] for href in hrefs]):
         if len(href) <= 4 * urls.MAX_URL_LENGTH and (url := _resolve(href, folder if _in_folder(href) else base)):
@@ -75,48 +72,72 @@ class LinkChooser:
 
     def __init__(self, survey: Survey) -> None:
         self._survey, self._policy = survey, survey.policy
-        self._depths: dict[str, float] = {}  # of pages that were taken in
-        self._left_out: dict[str, float] = {}  # the depths of those that were not
-        self._ignored: set[str] = set()
         self._hosts: dict[str, Host] = {}  # read once for each page
-        self._scope = ""
+        self._forget()
+
+    def _forget(self) -> None:
+        self._scope = self._policy.scope
+        self._depths: dict[str, float] = {}  # of pages that were taken in
+        self._suspects: dict[str, int] = {}  # the Suspicion of those among them that a budget holds for
+        self._left_out: dict[str, float] = {}  # the depths of links that were not, and have all the parents they need
+        self._recorded: Counter[str] = Counter()
+        self._ignored: set[str] = set()
 
     def choose(self, page: Page, verdict: Verdict, host: Host) -> Links:
         """Until its text changes, a page keeps its earlier discoveries. A link that has left it frees its place."""
-        self._start(host)
-        limits, depth = self._policy.limits, page.depth + 1
+        self._start(host, page)
+        limits, depth, depths = self._policy.limits, page.depth + 1, self._depths
         found = self._possible_pages(resolved(verdict.hrefs or (), page.url, verdict.base))
-        causes = self._causes([url for url in found if self._depths.get(url, math.inf) > depth], page, verdict)
+        causes = self._causes([url for url in found if depths.get(url, math.inf) > depth], page, verdict)
         self._look_up([url for url, cause in causes.items() if not cause or url not in self._left_out])
-        same_text = verdict.sha256 is None or edition(verdict.sha256) == page.edition
+        same_text = verdict.sha256 is None or page_state.edition(verdict.sha256) == page.edition
         earlier = set(page.links[: page.discovered]) if same_text and depth <= limits.max_depth else set()
         kept = self._permitted([url for url in found if url in earlier] if earlier else [])[: limits.links_per_page]
-        new = [url for url, cause in causes.items() if not cause and self._depths.get(url, math.inf) > depth]
+        new = [url for url, cause in causes.items() if not cause and depths.get(url, math.inf) > depth]
+        suspects = [url for url in found if url in self._suspects and url not in causes] if self._suspects else []
+        novel, seen = self._novelty(page, verdict) if new or suspects or shapes.is_budgeted(page) else (None, None)
+        if suspects and depth <= limits.max_depth:
+            levels = shapes.suspicions(replace(page, novel=page.novel or novel), suspects)
+            new += self._permitted(
+                [url for url, level in zip(suspects, levels, strict=True) if level < self._suspects[url]]
+            )
         new = [url for url in new if url not in earlier]
-        repeats, endless = self._repetition(page, verdict, new) if new else (0, False)
-        room = max(repetition.MAX_REPEATED_LINKS - host.repeated_links, 0) if endless else len(new)
-        causes |= dict.fromkeys(new[room:], LeftOut.ENDLESS)
-        discoveries = kept + self._within_hosts(spread(new[:room], limits.links_per_page - len(kept)))
+        discoveries = kept + self._within_hosts(spread(new, limits.links_per_page - len(kept)))
         followed = enqueue.fitting(discoveries + self._known(page, found, discoveries))
-        chosen = set(followed)
-        others = {
-            url: cause if cause in enqueue.FIXED_CAUSES else None
+        chosen, own = set(followed), set(page.passed_over)
+        others: dict[str, LeftOut | None] = {
+            url: cause if cause == LeftOut.FILE_NAME else None
             for url, cause in causes.items()
-            if url not in chosen and url not in self._depths and self._left_out.get(url, math.inf) > depth
+            if url not in chosen and url not in depths and (url in own or self._left_out.get(url, math.inf) > depth)
         }
-        return Links(followed, min(len(discoveries), len(followed)), others, None, repeats, endless)
+        return Links(followed, min(len(discoveries), len(followed)), others, novel=novel, seen=seen)
 
     def learn(self, page: Page, links: Links) -> None:
         """Call once a page's links are committed."""
-        if page.seed in self._policy.settings.seed_set and links.moved_to is None:
-            self._depths |= dict.fromkeys(links.discoveries, page.depth + 1)
-            self._left_out |= dict.fromkeys(links.others, page.depth + 1)
+        if page.seed not in self._policy.settings.seed_set or links.moved_to is not None:
+            return
+        self._recorded.update(links.followed or ())
+        levels = shapes.suspicions(replace(page, novel=page.novel or links.novel), links.discoveries)
+        for url, level in zip(links.discoveries, levels, strict=True):
+            if url in self._depths or level:  # it is looked up when it is next met
+                self._depths.pop(url, None)
+                self._suspects.pop(url, None)
+            else:
+                self._depths[url] = page.depth + 1
 
-    def _start(self, host: Host) -> None:
+    def _start(self, host: Host, page: Page) -> None:
         self._hosts = {host.name: host}
         remembered = len(self._depths) + len(self._left_out) + len(self._ignored)
         if self._scope != self._policy.scope or remembered > _MAX_REMEMBERED:
-            self._depths, self._left_out, self._ignored, self._scope = {}, {}, set(), self._policy.scope
+            self._forget()
+        if page.state is not None:  # since the last round of visits, links may have lost their parents
+            self._left_out = {}
+
+    def _novelty(self, page: Page, verdict: Verdict) -> tuple[bool, SeenText | None]:
+        host = urls.parts(page.url).host
+        seen = read(self._survey.table, SeenText, SeenText(host).key) or SeenText(host)
+        bits = shapes.with_text(int(seen.bits, 16), verdict.wording)
+        return bits is not None or page.depth == 0, None if bits is None else SeenText(host, f"{bits:x}")
 
     def _host_of(self, url: str) -> Host:
         if (name := urls.parts(url).host) not in self._hosts:
@@ -146,31 +167,13 @@ class LinkChooser:
         keys = {page_key(url): url for url in wanted if url not in self._depths}
         for key, body in self._survey.table.get_many(keys, stale_ok=True).items() if keys else ():
             page = decode(Page, body)
-            (self._left_out if page.left_out else self._depths)[keys[key]] = self._policy.depth_of(page)
-
-    def _repetition(self, page: Page, verdict: Verdict, new: list[str]) -> tuple[int, bool]:
-        """How many pages in a row have now repeated the one before, and whether the site looks endless from here."""
-        if (parent := self._linking_page(page)) is None:
-            return 0, False
-        if repetition.renews_a_token(page.url, new):
-            return parent.repeats + 1, True
-        if not repetition.repeats(page, verdict.sketch, [parent]):
-            grandparent = self._linking_page(parent) if parent.repeats else None
-            if grandparent is None or not repetition.repeats(page, verdict.sketch, [parent, grandparent]):
-                return 0, repetition.leads_deeper_again(page, parent, new) and self._is_copy(verdict.sha256)
-        return parent.repeats + 1, repetition.looks_endless(page, parent, verdict.sha256, new)
-
-    def _is_copy(self, sha256: str | None) -> bool:
-        """Whether another page holds this text too."""
-        text = read(self._survey.table, Text, text_row(sha256)) if sha256 else None
-        return text is not None and text.holders > 1
-
-    def _linking_page(self, page: Page) -> Page | None:
-        """The page whose link led here, through any redirects."""
-        found: Page | None = page
-        for _ in range(page.redirects + 1):
-            found = self._survey.page(found.parent) if found and found.parent else None
-        return found
+            url, depth = keys[key], self._policy.depth_of(page)
+            if not page.left_out:
+                self._depths[url] = depth
+                if shapes.is_budgeted(page):
+                    self._suspects[url] = page.suspicion
+            elif len(page.parents) >= enqueue.MAX_PARENTS:
+                self._left_out[url] = depth
 
     def _within_hosts(self, new: list[str]) -> list[str]:
         """Those for which their hosts still have room."""
@@ -184,17 +187,16 @@ class LinkChooser:
         return chosen
 
     def _known(self, page: Page, found: list[str], discoveries: list[str]) -> list[str]:
-        """Links to known pages, to fill what is left of the limit.
-
-        If a seed is dropped, they keep the pages that another seed reaches too. So a seed records more of them, and
-        any other page records its link back to its seed.
-        """
-        settings, chosen = self._policy.settings, set(discoveries)
-        if page.depth >= settings.limits.max_depth:
+        """Links to known pages, to fill what is left of the limit. Each page samples other ones."""
+        limits, chosen, recorded = self._policy.limits, set(discoveries), self._recorded
+        if page.depth >= limits.max_depth:
             return []
-        most = max(_KNOWN_LINKS_RECORDED, 0 if page.depth else enqueue.MAX_LISTED_LINKS // len(settings.seeds))
         known = [url for url in found if self._depths.get(url, math.inf) <= page.depth + 1 and url not in chosen]
-        some = spread(known, min(most, settings.limits.links_per_page - len(discoveries)))
+        if len(known) > _KNOWN_LINKS_SAMPLED and page.depth:
+            turn = crc32(page.url.encode()) % len(known)
+            sample = {page.seed, *spread(known[turn:] + known[:turn], _KNOWN_LINKS_SAMPLED)}
+            known = [url for url in known if url in sample or recorded.get(url, 0) < _TIMES_RECORDED]
+        some = spread(known, limits.links_per_page - len(discoveries))
         if some and page.seed not in some and page.seed in known:
             some[0] = page.seed
         return self._permitted(some)

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from surveyor.current import State
 from surveyor.entries import Cause, Outcome, digest
@@ -20,7 +20,7 @@ from surveyor.store.ports import OUTBOX as OUTBOX
 from surveyor.store.ports import Key, QueuePosition
 from surveyor.store.records import Record, decode, encode
 
-STORE_VERSION = 2
+STORE_VERSION = 3
 
 SETTINGS_KEY = Key("survey", "charter")
 TICK = Key("survey", "tick")
@@ -44,6 +44,8 @@ class StoredSettings(Record):
     adopted_at: float
     planted: bool = False  # the seeds are in the frontier
     dropped_seeds: bool = False  # some page may have been reached only from a seed that is gone
+    relinking_until: float | None = None  # such pages stay current meanwhile, since a new seed may reach them too
+    former_names: list[str] = field(default_factory=list)  # a site that refuses one of these refuses the survey
     upgraded_to: int = 0  # during an upgrade, the ledger index of the last page that is done
 
     @property
@@ -147,17 +149,6 @@ class Lease:
     until: float
 
 
-class Replacement(NamedTuple):
-    """A page whose text was just replaced by quite another. Digests are shortened."""
-
-    url: str
-    at: float
-    old: str  # empty if the page had no current text
-    new: str
-    old_sketch: str = ""  # both sketches are kept only if the new text is short
-    new_sketch: str = ""
-
-
 @dataclass(slots=True)
 class Host(Record):
     name: str
@@ -179,11 +170,12 @@ class Host(Record):
     bans: int = 0  # how often its Bans have changed
     reviewed: str = ""  # a fingerprint of the rules against which all its pages were last checked
     reviewing: tuple[str, str] | None = None  # that fingerprint, and the last page checked so far
-    # Repeated text: see repetition.py
-    replacements: list[Replacement] = field(default_factory=list)
-    maintenance: dict[str, str] = field(default_factory=dict)  # `Replacement.new` and `new_sketch` of such pages
-    text_at: float = 0.0  # when a page last gave a text, once the host has shown a maintenance page
-    repeated_links: int = 0  # followed from pages that look endless
+    orphaned: str = ""  # the settings' scope when a page was last set aside because its seed had gone
+    # See outages.py and shapes.py
+    surprises: list[str] = field(default_factory=list)  # the pages whose revisits were the latest surprises in a row
+    held_until: float = 0.0  # other revisits wait for those pages
+    last_short: tuple[str, str] | None = None  # the start of the latest short text's digest, and its page if new
+    shapes: dict[str, int] = field(default_factory=dict)  # how much of its budget each shape of address has spent
 
     @property
     def key(self) -> Key:
@@ -266,6 +258,7 @@ class Parked(StrEnum):
     OPERATOR = "operator"
     ROBOTS = "robots"
     SURFACE = "surface"
+    ENDLESS = "endless"  # its shape's budget is spent
 
 
 class LeftOut(StrEnum):
@@ -278,9 +271,8 @@ class LeftOut(StrEnum):
     MAX_DEPTH = "max_depth"
     LINKS_PER_PAGE = "links_per_page"
     PAGES_PER_HOST = "pages_per_host"
-    # These two are judged from the linking page's HTML, so no change of settings undoes them.
-    FILE_NAME = "file_name"
-    ENDLESS = "endless"
+    FILE_NAME = "file_name"  # judged from the linking page's HTML, so no change of settings undoes it
+    ENDLESS = "endless"  # counts the pages that are parked as such
 
 
 def pages_of(host: str) -> str:
@@ -304,16 +296,6 @@ def due_rank(moment: float) -> str:
     return f"{moment:015.3f}"
 
 
-class Version(NamedTuple):
-    """One text of a page."""
-
-    sha256: str
-    meta_sha256: str | None
-    recipe: str | None
-    read_at: float
-    sketch: str
-
-
 @dataclass
 class Discovery:
     """How a page was found."""
@@ -324,8 +306,15 @@ class Discovery:
     found_at: float
     position: int = 0  # among the links of the page that led here
     parent: str | None = None  # that page, or a sitemap
+    suspicion: int = 0  # a shapes.Suspicion: how likely it is that a program made the address up
     redirects: int = 0  # in a row, to get here
     listed: str = ""  # the label of the last round of sitemaps that listed it
+
+    @property
+    def rank(self) -> str:
+        """Its place among the new pages. Of addresses that may be made up, those with fewer parameters come first."""
+        later = f"a{min(self.url.count('&'), 9)} " if self.suspicion and "&" in self.url else ""
+        return f"{later}{self.depth:05} {self.found_at:017.6f} {self.position:05}"
 
 
 @dataclass(kw_only=True)
@@ -333,11 +322,17 @@ class Schedule:
     """Whether and when a page is requested."""
 
     left_out: LeftOut | None = None  # it is linked, but has never been taken in
+    other_parents: list[str] = field(default_factory=list)  # while it is left out: a few more pages that link to it
     parked: Parked | None = None
     ended_at: float | None = None  # of its last request
     due_at: float | None = None  # `schedule.due_at`, as of its last visit or review
     failures: int = 0
     too_large_for: int = 0  # the `max_bytes` that its last response was over
+    surprised_at: float | None = None  # while its answer may still be an outage's: when it first gave that answer
+    text_before: str | None = None  # the digest of the text that it had until then
+    novel: bool | None = None  # whether it ever brought new text. None until that mattered
+    slowed: bool = False  # it never did, and its shape's budget is spent
+    session_target: str | None = None  # where it has just sent us with a session id. No public file has this
 
 
 @dataclass(kw_only=True)
@@ -350,7 +345,8 @@ class LastVisit:
     visited_at: float = 0.0
     last_entry: str = ""  # its latest visit's sort key in the outbox
     moved_to: str | None = None
-    moved_for_now: bool = False  # by a temporary redirect
+    moved_for_now: bool = False  # by a temporary redirect that has not yet been seen to last
+    moved_at: float = 0.0  # when it was first seen to lead there
     refusal: str | None = None  # the reason, while the page's own response refuses us
 
 
@@ -361,32 +357,22 @@ class Outlinks:
     links: list[str] = field(default_factory=list)  # the first `discovered` added a page, or brought one nearer a seed
     discovered: int = 0
     unlisted: int = 0  # further discoveries, for which `links` had no room
-    has_no_links: bool = False  # its latest HTML offers no link that may be followed
     edition: str = ""  # the start of the digest of the text that they were chosen from. It outlasts a withdrawal
-    too_deep: list[str] = field(default_factory=list)  # left out at max_depth, in case this page comes nearer a seed
-    repeats: int = 0  # pages in a row, ending in this one, that only repeat the words of the page before
+    has_no_links: bool = False  # only store format 2 sets it, and has no `passed_over`
+    passed_over: list[str] = field(default_factory=list)  # its links that were left out, and name it as a parent
+    passed_over_more: bool = False  # there was no room for them all
 
 
 @dataclass(kw_only=True)
 class Holdings:
     """A page's public files. A text is named by its digest, and a metadata file by its key."""
 
-    sha256: str | None = None  # its latest text, current or not. The next four fields go with it
+    sha256: str | None = None  # its latest text, current or not. The next three fields go with it
     meta_sha256: str | None = None
     recipe: str | None = None
     read_at: float = 0.0
-    sketch: str = ""  # see repetition.py. A page marked noindex has this alone
-    previous: Version | None = None  # what the latest text replaced, in case that proves to be a maintenance page
     texts: list[str] = field(default_factory=list)  # the files of every version
     noted: list[str] = field(default_factory=list)  # held, but named by no visit yet
-
-    @property
-    def version(self) -> Version | None:
-        return Version(self.sha256, self.meta_sha256, self.recipe, self.read_at, self.sketch) if self.sha256 else None
-
-    @version.setter
-    def version(self, version: Version | None) -> None:
-        self.sha256, self.meta_sha256, self.recipe, self.read_at, self.sketch = version or (None, None, None, 0.0, "")
 
     @property
     def latest_files(self) -> tuple[str | None, ...]:
@@ -415,8 +401,12 @@ class Page(Validators, Holdings, Outlinks, LastVisit, Schedule, Discovery, Recor
             return None
         origin = urls.parts(self.url).origin
         if self.due_at is None:
-            return QueuePosition(new_queue(origin), f"{self.depth:05} {self.found_at:017.6f} {self.position:05}")
+            return QueuePosition(new_queue(origin), self.rank)
         return QueuePosition(due_queue(origin), due_rank(self.due_at))
+
+    @property
+    def parents(self) -> list[str]:
+        return [self.parent, *self.other_parents] if self.parent else []
 
     @property
     def is_current(self) -> bool:
@@ -432,6 +422,8 @@ class Page(Validators, Holdings, Outlinks, LastVisit, Schedule, Discovery, Recor
             return HELD
         if self.parked == Parked.SURFACE:
             return OFF_SURFACE
+        if self.parked == Parked.ENDLESS:
+            return f"{LEFT_OUT}/{LeftOut.ENDLESS}"
         if self.due_at is None and not self.parked:
             return WAITING
         return str(Cause(str(self.outcome), self.reason))
@@ -467,6 +459,18 @@ class Reroute(Record):
         return Key(REROUTES, f"{self.at:017.6f} {page_key(self.url).sort}")
 
 
+@dataclass(slots=True)
+class SeenText(Record):
+    """A sample of the wording that a host has given: see shapes.py."""
+
+    host: str
+    bits: str = "0"  # in hex
+
+    @property
+    def key(self) -> Key:
+        return Key("seen", self.host)
+
+
 # Work that is committed with a visit and done afterwards, so that a crash cannot lose it
 
 
@@ -479,6 +483,7 @@ class PendingLinks(Record):
     part: int = 0
     others: dict[str, LeftOut | None] = field(default_factory=dict)  # not followed yet, with any fixed cause
     listed: str = ""  # for a sitemap, the label of its round
+    dropped: bool = False  # the `others` were left out, and the page no longer has them
 
     @property
     def key(self) -> Key:

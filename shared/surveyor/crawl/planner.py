@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from surveyor.clock import MINUTE
-from surveyor.crawl import enqueue, frontier, parking, politeness, review, schedule, withdrawal
+from surveyor.crawl import enqueue, frontier, parking, politeness, review, schedule, stored_settings, withdrawal
 from surveyor.crawl.frontier import Frontier
 from surveyor.crawl.models import TICK, Host, Job, Page, Tick
 from surveyor.crawl.policy import Policy
@@ -50,7 +50,7 @@ def tidy(survey: Survey, seconds: float = _TIDY_SECONDS) -> bool:
     reviewed = [clock.now() < until and review.review_host(survey, name, until) for name in due]
     # Withdrawals get time of their own, so that a long review cannot hold them up.
     moved = withdrawal.settle_moves(survey, max(until, clock.now() + seconds / 4))
-    return enqueue.settle_all(survey, until) and moved and all(reviewed)
+    return enqueue.settle_all(survey, until) and moved and all(reviewed) and not stored_settings.end_relinking(survey)
 
 
 def plan(survey: Survey, queue: Queue) -> Tick | None:

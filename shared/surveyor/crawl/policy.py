@@ -4,11 +4,11 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from surveyor.crawl.models import Bans, Discovery, Host, Origin, Parked, RobotsFile
+from surveyor.crawl.models import Bans, Discovery, Host, Origin, Parked, RobotsFile, StoredSettings
 from surveyor.entries import Outcome, fingerprint
 from surveyor.errors import StoreError, SurveyorError
 from surveyor.http import urls
-from surveyor.http.directives import AI_USES, Use
+from surveyor.http.directives import AI_USES
 from surveyor.http.robots import TDM_RESERVATION, Directive, Rules, citation
 from surveyor.settings import Limits, Settings
 from surveyor.store.ports import Table
@@ -35,14 +35,16 @@ class Policy:
         self._bans = lru_cache(maxsize=1024)(self._load_bans)
         self.link_rules = ""  # changes when the same HTML could have other links followed, or could refuse us
         self.scope = ""  # changes when a known page could join or leave the survey, or be due at another time
+        self.former_names: tuple[str, ...] = ()
+        self.relinking = False
 
-    def use(self, settings: Settings, *, dropped_seeds: bool) -> None:
+    def use(self, settings: Settings, stored: StoredSettings) -> None:
         self._settings, limits = settings, settings.limits
+        self.former_names, self.relinking = tuple(stored.former_names), stored.relinking_until is not None
         surface = sorted(settings.surface.hosts), settings.include, settings.exclude
-        seeds = settings.seeds if dropped_seeds else None
-        self.link_rules = fingerprint(surface, limits.links_per_page, settings.identity.name, seeds)
+        self.link_rules = fingerprint(surface, limits.links_per_page, settings.identity.name)
         numbers = limits.max_depth, limits.revisit_days, limits.max_bytes, limits.pages_per_host
-        self.scope = fingerprint(self.link_rules, settings.seeds, settings.uses, numbers)
+        self.scope = fingerprint(self.link_rules, settings.seeds, settings.needs, numbers)
 
     @property
     def settings(self) -> Settings:
@@ -58,7 +60,7 @@ class Policy:
         """An origin's latest rules, however old."""
         if origin is None or not (files := origin_files(origin)):
             return _NO_RULES
-        return self._rules(files, self.settings.identity.names, tuple(self.settings.uses))
+        return self._rules(files, self.settings.identity.names, self.former_names, self.settings.needs)
 
     def bans(self, host: Host) -> Bans:
         return self._bans(host.name, host.bans)
@@ -91,14 +93,16 @@ class Policy:
             return "credential"
         return "max_depth" if page.depth > self.limits.max_depth else None
 
-    def _load_rules(self, files: tuple[str, ...], names: tuple[str, ...], uses: tuple[Use, ...]) -> Rules:
+    def _load_rules(
+        self, files: tuple[str, ...], names: tuple[str, ...], former: tuple[str, ...], uses: tuple[str, ...]
+    ) -> Rules:
         directives: list[Directive] = []
         for sha256 in files:
             if (file := read(self._table, RobotsFile, RobotsFile(sha256, []).key)) is None:
                 raise StoreError(f"the robots rules {sha256} are missing from the table")
             directives += file.directives
         binding = [line for line in directives if line.name != TDM_RESERVATION or not AI_USES.isdisjoint(uses)]
-        return Rules(binding, names, uses)
+        return Rules(binding, names, uses, former)
 
     def _load_bans(self, host: str, _version: int) -> Bans:
         return read(self._table, Bans, Bans(host).key) or Bans(host)

@@ -11,6 +11,7 @@ from surveyor.crawl.models import Host, Lease
 from surveyor.crawl.policy import Policy
 from surveyor.crawl.schedule import MARGIN_SECONDS, is_in_future
 from surveyor.crawl.transaction import Transaction
+from surveyor.entries import clock_entry
 from surveyor.http import urls
 from surveyor.http.directives import pause_seconds
 from surveyor.http.messages import MAX_INFLATION, Request, Response
@@ -20,6 +21,8 @@ START_SECONDS = 2.0  # from deciding to take a lease to the start of its request
 # Results lost in a row before a URL counts as failed, in case it is what kills its fetcher.
 MAX_LOSSES = 5
 MAX_LOSSES_HERE = 25  # on one machine it is nearly always a person who kills the process
+
+PAUSING_STATUSES = (429, 503)
 
 _POLL_SECONDS = 0.25
 
@@ -122,7 +125,7 @@ def release(txn: Transaction, host: Host, response: Response | None) -> None:
     host.lease, host.losses, host.ended_at = None, 0, response.ended if response else txn.now
     if response:
         host.elapsed = round(response.ended - response.began, 3)
-        if response.status in (429, 503):
+        if response.status in PAUSING_STATUSES:
             pause(host, response.ended + pause_seconds(response.headers, response.ended), f"status_{response.status}")
     txn.put(host)
 
@@ -170,3 +173,5 @@ def correct_times(name: str, txn: Transaction) -> None:
         if origin.sitemaps:
             origin.sitemaps.scope = ""
     txn.put(host)
+    if host.tally:  # a host that only a person asked for is no part of the ledger
+        txn.log(clock_entry(name, now), f"clock {name}")

@@ -2,16 +2,13 @@
 
 from typing import NamedTuple
 
-from surveyor.crawl import enqueue, withdrawal
+from surveyor.crawl import enqueue
 from surveyor.crawl.links import Links
-from surveyor.crawl.models import Host, Move, Page, page_key
+from surveyor.crawl.models import Host, Page, page_key
 from surveyor.crawl.policy import Policy
 from surveyor.crawl.responses import Verdict
-from surveyor.crawl.transaction import Transaction
 from surveyor.http import urls
-from surveyor.http.messages import MAX_REDIRECTS
-
-TEMPORARY_STATUSES = (302, 303, 307)
+from surveyor.http.messages import MAX_REDIRECTS, Request
 
 
 class Target(NamedTuple):
@@ -19,17 +16,21 @@ class Target(NamedTuple):
 
     url: str | None
     obstacle: str | None = None
+    session_target: str | None = None  # for `to_session`: the page's own path and query, with the session id
 
 
-def target_of(url: str, verdict: Verdict, redirects: int) -> Target:
+def target_of(request: Request, verdict: Verdict, redirects: int) -> Target:
     """For a response that came after this many redirects in a row."""
+    url = request.url
     target = urls.normalise(verdict.hrefs[0], urls.base_of(url, verdict.base)) if verdict.hrefs else None
     if target is None:
         return Target(None, "bad_location" if verdict.hrefs else verdict.reason)
     if urls.secret_parameter(target):
         return Target(None, "to_credential")
     if page_key(target) == page_key(url):
-        return Target(None, "to_itself")
+        # Some sites give a page only once its address has a session id. Such an address is requested once.
+        whole = None if request.target else urls.with_session(verdict.hrefs[0] if verdict.hrefs else "", url)
+        return Target(None, "to_session" if whole else "to_itself", whole)
     return Target(target, "too_many_redirects" if redirects >= MAX_REDIRECTS else None)
 
 
@@ -46,18 +47,6 @@ def follow(policy: Policy, page: Page, target: str, host: Host) -> tuple[Links, 
         return Links([target], 1, moved_to=target), None
     # A target that is left out gets a row, so that a later refusal of it is noticed.
     return Links([], others={target: None} if enqueue.may_be_a_page(policy, target) else {}, moved_to=target), obstacle
-
-
-def record_move(txn: Transaction, page: Page, target: str, *, for_now: bool = False) -> None:
-    """File the page under its target, and have its texts withdrawn if that target is refused."""
-    if page.moved_to != target:
-        if page.moved_to and (earlier := txn.load(Move, Move(page.moved_to, page.url).key)):
-            txn.delete(earlier)
-        txn.replace(Move(target, page.url))
-    # Also at each revisit, since a target that is no page has no row for a later rule to find.
-    if page.moved_to != target or page.texts:
-        withdrawal.note_moves(txn, page.url)
-    page.moved_to, page.moved_for_now = target, for_now
 
 
 def is_same_site(url: str, target: str) -> bool:

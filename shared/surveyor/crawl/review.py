@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cache, partial
 
-from surveyor.crawl import enqueue, parking, withdrawal
+from surveyor.crawl import enqueue, parking, shapes, withdrawal
 from surveyor.crawl.models import Host, LeftOut, Page, pages_of
 from surveyor.crawl.policy import Policy, origin_files
 from surveyor.crawl.survey import Survey
@@ -16,7 +16,8 @@ _PAGES_AT_ONCE = 200
 
 def _rules_in_force(policy: Policy, host: Host) -> str:
     files = sorted((name, found) for name, origin in host.origins.items() if (found := origin_files(origin)))
-    return policy.scope + fingerprint(files, host.bans)
+    spent = shapes.spent_shapes(host), shapes.spent_shapes(host, shapes.BUDGET + shapes.OVERDRAFT)
+    return policy.scope + fingerprint(files, host.bans, spent, policy.relinking)
 
 
 def is_due(policy: Policy, host: Host) -> bool:
@@ -66,20 +67,26 @@ def _review_page(survey: Survey, host: Host, page: Page) -> bool:
 
 
 def _review_left_out(survey: Survey, host: Host, pages: list[Page]) -> None:
-    """Offer each link again from the page or sitemap that had it, if its cause is no longer the same."""
+    """Offer each link again from the pages or sitemap that have it, if its cause is no longer the same."""
     policy, parent_at = survey.policy, cache(survey.page)
     offers: defaultdict[tuple[str, str], dict[str, LeftOut | None]] = defaultdict(dict)
+    unlisted: defaultdict[str, list[str]] = defaultdict(list)
     for page in pages:
-        if page.left_out in enqueue.FIXED_CAUSES or page.parent is None:
+        if page.parent and (parent := parent_at(page.parent)) and not enqueue.may_have(parent, page.url):
+            unlisted[parent.url].append(page.url)
+    for source, addresses in unlisted.items():
+        enqueue.adopt(survey, source, addresses)
+    for page in filter(None, (survey.page(page.url) for page in pages)) if unlisted else pages:
+        if page.left_out in (None, LeftOut.FILE_NAME):
             continue
         if refusal := policy.refusal(host, page.url):
             if page.left_out != LeftOut(refusal.parked):
                 survey.atomically(partial(_refuse_left_out, page.url))
             continue
-        parent = parent_at(page.parent)
-        in_sitemap = parent is None and page.listed and policy.settings.site_files
-        if (parent or in_sitemap) and page.left_out != enqueue.cause_against(policy, host, page.url, parent):
-            offers[page.parent, "" if parent else page.listed][page.url] = None
+        for source, parent in zip(page.parents, map(parent_at, page.parents), strict=True):
+            in_sitemap = parent is None and page.listed and policy.settings.site_files
+            if (parent or in_sitemap) and page.left_out != enqueue.cause_against(policy, host, page.url, parent):
+                offers[source, "" if parent else page.listed][page.url] = None
     for (source, listed), links in offers.items():
         enqueue.offer(survey, source, links, listed)
 

@@ -57,7 +57,7 @@ def interpret(url: str, response: Response, extract: Extract) -> Answer:
 
 def _is_challenge_page(response: Response, extract: Extract) -> bool:
     is_page = response.is_html and response.body.strip()
-    return bool(is_page) and extract(response.body, response.header("content-type")).reason == "challenge"
+    return bool(is_page) and extract(response.body, response.header("content-type")).reads_as_challenge
 
 
 def rules_file(directives: list[robots.Directive]) -> RobotsFile | None:

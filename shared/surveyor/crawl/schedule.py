@@ -2,15 +2,19 @@
 
 import math
 
-from surveyor.clock import MINUTE
-from surveyor.crawl.models import Origin, Page, Schedule
+from surveyor.clock import DAY, MINUTE
+from surveyor.crawl.models import Origin, Page
+from surveyor.current import State
 from surveyor.http.directives import AI_USES
 from surveyor.settings import Limits, Settings
 
 # Added to every wait that a site could time, since the site and we see a request end at slightly different moments.
 MARGIN_SECONDS = 0.01
 FIRST_RETRY_SECONDS = 10 * MINUTE
-EARLY_RETRIES = 3  # for a page that had a text and seems to be gone
+EARLY_RETRIES = 3  # for a page that had a text and seems to be gone, or whose answer was a surprise
+OUTAGE_SECONDS = DAY  # a surprising answer that is still given after this long is no outage's
+LASTING_SECONDS = 2 * DAY  # a temporary redirect that is still given after this long counts as a permanent one
+SLOWED_REVISITS = 10  # times `revisit_days`, for a page that brought nothing new and whose shape's budget is spent
 FAILED_FOR_GOOD = 20  # failures in a row at which the wait has reached any revisit pace
 # A stored time further ahead than this was written by a wrong clock. The longest lease is shorter.
 CLOCK_TOLERANCE_SECONDS = 10 * MINUTE
@@ -25,24 +29,27 @@ def backoff_seconds(failures: int, ceiling: float) -> float:
     return max(FIRST_RETRY_SECONDS, min(FIRST_RETRY_SECONDS * 4.0 ** (min(failures, FAILED_FOR_GOOD) - 1), ceiling))
 
 
-def due_at(page: Schedule, limits: Limits) -> float | None:
-    """When a page may next be requested. None if it never was."""
+def due_at(page: Page, limits: Limits) -> float | None:
+    """When a page may next be requested. None if it never was, and 0 if it goes before all others."""
     if page.ended_at is None:
         return None
+    if page.reason == "to_session":
+        return 0.0
     if 0 < page.too_large_for < limits.max_bytes:
         return page.ended_at
+    if page.slowed:
+        return page.ended_at + SLOWED_REVISITS * limits.revisit_seconds
     wait = backoff_seconds(page.failures, limits.revisit_seconds) if page.failures else limits.revisit_seconds
+    if page.surprised_at is not None:
+        wait = min(wait, limits.revisit_seconds, _until(page.surprised_at + OUTAGE_SECONDS, page.ended_at))
+    if page.moved_for_now and page.state == State.MOVED and (page.texts or page.redirects):
+        wait = min(wait, _until(page.moved_at + LASTING_SECONDS, page.ended_at))
     return page.ended_at + wait + MARGIN_SECONDS
 
 
-def reschedule(page: Schedule, limits: Limits, ended_at: float, failures: int) -> None:
-    page.ended_at, page.failures = ended_at, failures
-    page.due_at = due_at(page, limits)
-
-
-def failures_when_gone(page: Page) -> int:
-    """A page that had a text may be missing only during a deployment, so it gets a few early retries."""
-    return page.failures + 1 if page.sha256 and page.failures < EARLY_RETRIES else FAILED_FOR_GOOD
+def _until(moment: float, ended_at: float) -> float:
+    """The wait for one more try at that moment. Infinity once the page has been tried since."""
+    return max(moment - ended_at, FIRST_RETRY_SECONDS) if ended_at < moment else math.inf
 
 
 def robots_fresh_until(origin: Origin, limits: Limits) -> float:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from surveyor.crawl import frontier, planner, politeness, robots_cache, schedule
-from surveyor.crawl.models import HELD, LEFT_OUT, WAITING, Host, LeftOut, Page
+from surveyor.crawl import frontier, outages, planner, politeness, robots_cache, schedule, shapes
+from surveyor.crawl.models import HELD, LEFT_OUT, WAITING, Host, LeftOut, Page, Parked
 from surveyor.crawl.policy import Policy
 from surveyor.crawl.survey import Survey
 from surveyor.current import State
@@ -27,7 +27,7 @@ LEFT_OUT_CAUSES: dict[str, tuple[str, str]] = {
     LeftOut.INCLUDE: ("outside the included sections", "widen include"),
     LeftOut.EXCLUDE: ("excluded", "narrow exclude"),
     LeftOut.FILE_NAME: ("named like a source file, and not in the site's navigation", "add any page to seeds"),
-    LeftOut.ENDLESS: ("in an endless series, such as a calendar, that says nothing new", "add any page to seeds"),
+    LeftOut.ENDLESS: ("in a series of addresses that has stopped bringing new text", "add any page to seeds"),
     LeftOut.ROBOTS: ("refused by the site", ""),
     LeftOut.OPERATOR: ("withdrawn by the operator", "use withdraw --undo"),
 }
@@ -67,6 +67,8 @@ class HostReport:
     waiting: int  # pages not yet requested
     skipped: dict[str, int]  # pages that were taken in and are not current, by last visit's Cause or "off_surface"
     left_out: dict[str, int]  # pages that are linked but will not be read, by a key of LEFT_OUT_CAUSES
+    endless: list[str]  # the shapes of address whose budgets are spent
+    held_until: float | None  # revisits wait, because several pages in a row gave surprising answers
     sitemap: SitemapReport | None
     gap_seconds: float  # the cooldown, or its Crawl-delay
     paused_until: float | None
@@ -86,6 +88,8 @@ def host_report(survey: Survey, host: Host) -> HostReport:
         waiting=tally.get(WAITING, 0),
         skipped=skipped,
         left_out={str(cause): left_out[cause] for cause in LEFT_OUT_CAUSES if left_out.get(cause)},
+        endless=shapes.spent_shapes(host),
+        held_until=host.held_until if outages.is_held(host, survey.clock.now()) else None,
         sitemap=_sitemap_report(host) if policy.settings.site_files else None,
         gap_seconds=round(max(politeness.gap(policy, host) - schedule.MARGIN_SECONDS, 0), 6),
         paused_until=host.paused_until if host.paused_until > survey.clock.now() else None,
@@ -204,6 +208,8 @@ def _obstacle(policy: Policy, host: Host, url: str, page: Page | None) -> str | 
         return f"it was reached from {page.seed}, which is no longer a seed"
     if page.depth > policy.limits.max_depth:
         return f"it is {page.depth} hops from a seed, and max_depth is {policy.limits.max_depth}"
+    if page.parked == Parked.ENDLESS:
+        return f"addresses of the shape {shapes.spent_shape(host, page)} have stopped bringing new text"
     return page.left_out and f"it is {left_out_words(page.left_out)}"
 
 
@@ -222,6 +228,7 @@ def _not_before(survey: Survey, host: Host, page: Page) -> float:
     return max(
         survey.clock.now(),
         page.due_at or 0,
+        host.held_until if outages.must_wait(host, page, survey.clock.now()) else 0,
         politeness.free_at(host, politeness.gap(survey.policy, host)),
         schedule.robots_at(origin, survey.limits) if origin.closed else 0,
         planner.next_tick_at(survey, planner.last_tick(survey)),

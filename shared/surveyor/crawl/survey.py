@@ -41,7 +41,7 @@ class Survey:
         self.stored_settings, self._stored_body = stored, body
         settings = validate(stored.settings, "the stored settings", stored=True)
         in_force = self._given.no_quicker_than(settings.limits) if self._given else settings
-        self.policy.use(in_force, dropped_seeds=stored.dropped_seeds)
+        self.policy.use(in_force, stored)
 
     @property
     def settings(self) -> Settings:

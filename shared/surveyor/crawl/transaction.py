@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from surveyor.clock import rfc3339
-from surveyor.crawl.models import HOSTS, OUTBOX, Host, OutboxEntry, Page, page_key
+from surveyor.crawl import page_state
+from surveyor.crawl.models import HOSTS, OUTBOX, Host, Move, OutboxEntry, Page, PendingMoves, Text, page_key, text_row
 from surveyor.crawl.policy import Policy
-from surveyor.current import state_after
 from surveyor.entries import Outcome, Visit, visit_entry
 from surveyor.http import urls
 from surveyor.store.ports import MAX_WRITES, Key, Table, Write
@@ -112,28 +112,60 @@ class Transaction:
             _count(host, page.url, after, 1)
             self.put(host)
 
-    def record(self, page: Page, outcome: Outcome, reason: str | None, moment: float, **facts: Any) -> None:
-        """Commit a visit together with the page's new state. A withdrawal releases every file that the page holds."""
+    def delete_page(self, page: Page) -> None:
+        """For a page that was loaded with `page`, and never taken in."""
+        host = self.host_of(page.url)
+        _count(host, page.url, self._counted.pop(page.key), -1)
+        self.put(host)
+        self.delete(page)
+
+    def record(self, page: Page, outcome: Outcome, reason: str | None, moment: float, **facts: Any) -> Page:
+        """Commit a visit together with the page's next state, which is returned."""
         began = rfc3339(moment)
         visit = Visit(
             url=page.url, outcome=outcome, reason=reason, fetched_at=began, depth=page.depth, seed=page.seed, **facts
         )
+        page, released = self.apply(page, visit)
         # Clocks differ between machines, but a page's own visits must keep their order.
         page.visited_at = max(moment, page.visited_at + 0.001)
-        sort = outbox_sort(page.visited_at, page.key.sort)
-        entry = OutboxEntry(sort, visit_entry(visit.as_dict()))
+        entry = OutboxEntry(outbox_sort(page.visited_at, page.key.sort), visit_entry(visit.as_dict()), released)
         if visit.elapsed_ms is None or outcome == Outcome.WITHDRAWN:  # it may follow the last visit very closely
             entry.after = page.last_entry
-        if outcome == Outcome.WITHDRAWN:
-            entry.released, page.texts, page.noted = page.texts + page.noted, [], []
-            page.version = page.previous = page.etag = page.last_modified = page.html_digest = None
-        elif visit.elapsed_ms is not None:  # what is still only noted was stored by a fetcher that died
-            entry.released, page.noted = page.noted, []
-        page.outcome, page.reason, page.last_entry = outcome, reason, sort
-        page.state = state_after(outcome, reason) or page.state
-        self.put_page(page)
+        page.last_entry = entry.sort
         self.put(entry)
         self.visits.append(visit)
+        return page
+
+    def apply(self, before: Page, visit: Visit) -> page_state.Next:
+        """Store a page's next state, with the rows that find its files and the addresses that moved to it."""
+        page, _ = result = page_state.next_state(before, visit, self.policy.limits)
+        for name in set(page.texts).difference(before.texts, before.noted):  # a fetcher has noted its files already
+            self.hold(name)
+        self.put_page(page)
+        # Also at each revisit, since a target that is no page has no row for a later rule to find.
+        self.file_move(before, page, again=bool(visit.moved_to and page.texts))
+        return result
+
+    def hold(self, name: str) -> None:
+        text = self.load(Text, text_row(name))
+        self.put(Text(name, text.holders + 1 if text else 1))
+
+    def file_move(self, before: Page, page: Page, *, again: bool) -> None:
+        if page.moved_to != before.moved_to:
+            if before.moved_to and (earlier := self.load(Move, Move(before.moved_to, page.url).key)):
+                self.delete(earlier)
+            if page.moved_to:
+                self.replace(Move(page.moved_to, page.url))
+        moved = page.moved_to and (page.moved_to, page.moved_for_now) != (before.moved_to, before.moved_for_now)
+        if again or moved or page.refusal not in (None, before.refusal):
+            self.note_moves(page.url)
+
+    def note_moves(self, url: str) -> None:
+        """Have `withdrawal.settle_moves` look at this URL, which has just been refused or has just moved."""
+        note = PendingMoves(url, self.now)
+        if earlier := self.load(PendingMoves, note.key):
+            note.since = max(note.since, earlier.since + 0.001)  # so that whoever has the earlier note leaves this one
+        self.put(note)
 
     def log(self, entry: dict[str, Any], name: str, moment: float | None = None) -> None:
         """Commit an entry that is not a visit. `name` tells it from others of the same moment."""

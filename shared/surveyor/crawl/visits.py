@@ -1,65 +1,58 @@
-"""What a response changes in the table: the visit, and the page's text, schedule and links, in one commit."""
+"""What a response changes in the table: the visit, the page, its links and its host's schedule, in one commit."""
 
 import re
+from typing import NamedTuple
 
-from surveyor.crawl import (
-    enqueue,
-    politeness,
-    redirects,
-    repetition,
-    schedule,
-    withdrawal,
-)
-from surveyor.crawl.links import Links, edition
-from surveyor.crawl.models import Host, Page, PendingLinks, Version
+from surveyor.crawl import enqueue, outages, page_state, politeness, schedule, shapes
+from surveyor.crawl.links import Links
+from surveyor.crawl.models import Host, Page, PendingLinks
 from surveyor.crawl.policy import Policy
 from surveyor.crawl.politeness import Claim
 from surveyor.crawl.responses import Verdict
 from surveyor.crawl.transaction import Transaction
-from surveyor.current import State, state_after
+from surveyor.current import state_after
 from surveyor.entries import WITH_TEXT, Outcome, digest
 from surveyor.extract.result import RECIPE
 from surveyor.http.directives import DEFAULT_PAUSE_SECONDS
 from surveyor.http.messages import Response
 
-_MAX_TOO_DEEP = 200
 _VALIDATOR = re.compile(r"[!-~](?:[ -~]{0,254}[!-~])?")  # safe to send back in a header
 
 
-def basis(policy: Policy, page: Page) -> str:
+class Answer(NamedTuple):
+    """All that is known of a response before it is committed."""
+
+    response: Response
+    verdict: Verdict
+    links: Links
+    surprise: outages.Surprise
+
+
+def basis(policy: Policy, host: Host, page: Page) -> str:
     """While this stays the same, the same HTML gives the same text and links, so a revisit may be conditional."""
-    return f"{RECIPE} {policy.link_rules} {int(page.depth < policy.limits.max_depth)}"
+    return f"{RECIPE} {policy.link_rules} {int(page.depth < policy.limits.max_depth)}{host.orphaned}"
 
 
-def commit(
-    claim: Claim, response: Response, verdict: Verdict, links: Links, txn: Transaction
-) -> list[PendingLinks] | None:
+def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks] | None:
     """Gives the notes for links that did not fit, or None if the lease was lost."""
-    host, page = politeness.holder(txn, claim), txn.page(claim.request.url)
-    if host is None or page is None:
+    host, before = politeness.holder(txn, claim), txn.page(claim.request.url)
+    if host is None or before is None:
         return None
+    response, verdict, links, surprise = answer
     _release(txn, host, response, verdict)
-    _reschedule(txn.policy, page, response, verdict)
-    if verdict.reason == "maintenance" and verdict.sha256:
-        repetition.confirm_maintenance(txn, host, verdict.sha256, verdict.sketch)
-    elif verdict.sha256:
-        repetition.note_text(host, page, verdict.sha256, verdict.sketch, response.ended)
-    says_something = state_after(verdict.outcome, verdict.reason) is not None or verdict.refusal is not None
-    if says_something:
-        _note_moves(txn, page, response, verdict, links)
-    _record_visit(txn, page, response, verdict, links)
-    if host.maintenance and page.outcome in WITH_TEXT:
-        host.text_at = response.ended
-    if verdict.refusal:  # so that a calendar marked noindex is still seen to repeat itself
-        page.sketch = verdict.sketch
-    if not says_something or links.followed is None:
+    page = _record(txn, before, answer)
+    page.session_target = links.session_target
+    if verdict.html_digest and page.outcome in WITH_TEXT:  # a 304 need not repeat them
+        page.etag, page.last_modified = _validator(response, "etag"), _validator(response, "last-modified")
+        page.basis, page.html_digest = basis(txn.policy, host, page), verdict.html_digest
+    if state_after(page.outcome or "", page.reason) is None:
         return []
-    page.links, page.discovered, page.unlisted, page.repeats = links.followed, links.discovered, 0, links.repeats
-    page.has_no_links = not verdict.hrefs
-    too_deep = dict.fromkeys([*page.too_deep, *(url for url, fixed in links.others.items() if not fixed)])
-    page.too_deep = list(too_deep)[:_MAX_TOO_DEEP] if page.depth >= txn.policy.limits.max_depth else []
-    host.repeated_links += links.discovered * links.looks_endless
-    return enqueue.after_visit(txn, page, links.others) if links.discovered or links.others else []
+    outages.note_answer(host, before, page, verdict, response.ended)
+    outages.retry_twin(txn, surprise.same_as)
+    _charge(txn, host, before, page, links)
+    if links.followed is None and page.is_current:
+        return []
+    return enqueue.after_visit(txn, page, links.followed or [], links.discovered, links.others)
 
 
 def _release(txn: Transaction, host: Host, response: Response, verdict: Verdict) -> None:
@@ -70,67 +63,45 @@ def _release(txn: Transaction, host: Host, response: Response, verdict: Verdict)
         host.revisit_next = False  # after the pause, try another page before the one that caused it
 
 
-def _reschedule(policy: Policy, page: Page, response: Response, verdict: Verdict) -> None:
-    state = state_after(verdict.outcome, verdict.reason)
-    may_return = state == State.GONE or (state == State.MOVED and response.status in redirects.TEMPORARY_STATUSES)
-    if verdict.failed:
-        failures = page.failures + 1
-    elif (
-        page.sha256 and not verdict.refusal and (may_return or (state is None and verdict.outcome == Outcome.REDIRECT))
-    ):
-        failures = schedule.failures_when_gone(page)
-    else:
-        failures = schedule.FAILED_FOR_GOOD if verdict.outcome == Outcome.HTTP_ERROR else 0
-    page.too_large_for = policy.limits.max_bytes if verdict.outcome == Outcome.TOO_LARGE else 0
-    schedule.reschedule(page, policy.limits, response.ended, failures)
-
-
-def _note_moves(txn: Transaction, page: Page, response: Response, verdict: Verdict, links: Links) -> None:
-    """Keep track of where the page leads and whether it refuses us, for the sake of addresses that moved here."""
-    if links.moved_to:
-        redirects.record_move(txn, page, links.moved_to, for_now=response.status in redirects.TEMPORARY_STATUSES)
-    elif verdict.text or verdict.outcome == Outcome.UNCHANGED:
-        page.moved_to, page.moved_for_now = None, False
-    only_a_stub = verdict.outcome == Outcome.REDIRECT and not page.texts
-    refusal = None if verdict.dead_end or only_a_stub else verdict.refusal
-    if refusal and refusal != page.refusal:
-        withdrawal.note_moves(txn, page.url)
-    page.refusal = refusal
-
-
-def _record_visit(txn: Transaction, page: Page, response: Response, verdict: Verdict, links: Links) -> None:
-    facts = {
-        "status": response.status,
-        "bytes": response.size,
-        "elapsed_ms": int((response.ended - response.began) * 1000),
-        "recipe": RECIPE,
-        "links": links.followed,
-        "moved_to": links.moved_to,
-    }
-    outcome, reason = verdict.outcome, verdict.reason
+def _record(txn: Transaction, page: Page, answer: Answer) -> Page:
+    response, verdict, links, surprise = answer
+    outcome, reason, files = verdict.outcome, verdict.reason, (page.sha256, page.meta_sha256)
     if verdict.refusal:
-        outcome, reason = withdrawal.refusing_visit(page, outcome, reason, verdict.refusal)
+        outcome, reason = page_state.as_refusal(page, outcome, reason, verdict.refusal)
     elif verdict.text:
-        outcome = _take_text(txn.policy, page, verdict)
-    if outcome in WITH_TEXT:
-        page.read_at = response.began
-        facts |= {"sha256": page.sha256, "meta_sha256": page.meta_sha256}
-        if verdict.html_digest:  # a 304 need not repeat them
-            page.etag, page.last_modified = _validator(response, "etag"), _validator(response, "last-modified")
-    txn.record(page, outcome, reason, response.began, **facts)
+        files = verdict.sha256, digest(verdict.metadata) if verdict.metadata else None
+        # Metadata that differs only because the recipe does is no change.
+        same = page.sha256 == files[0] and (page.meta_sha256 == files[1] or page.recipe != RECIPE)
+        outcome = Outcome.UNCHANGED if same and page.is_current else Outcome.READ
+    sha256, meta_sha256 = files if outcome in WITH_TEXT else (None, None)
+    return txn.record(
+        page,
+        outcome,
+        reason,
+        response.began,
+        status=response.status,
+        bytes=response.size,
+        elapsed_ms=int((response.ended - response.began) * 1000),
+        sha256=sha256,
+        meta_sha256=meta_sha256,
+        recipe=RECIPE,
+        links=links.followed,
+        moved_to=links.moved_to,
+        **surprise._asdict(),
+    )
 
 
-def _take_text(policy: Policy, page: Page, verdict: Verdict) -> Outcome:
-    """Make this the page's latest text. Metadata that differs only because the recipe does is no change."""
-    assert verdict.sha256
-    meta_sha256 = verdict.metadata and digest(verdict.metadata)
-    same_meta = page.meta_sha256 == meta_sha256 or page.recipe != RECIPE
-    unchanged = page.is_current and page.sha256 == verdict.sha256 and same_meta
-    page.version = Version(verdict.sha256, meta_sha256 or None, RECIPE, page.read_at, verdict.sketch)
-    page.edition, page.basis, page.html_digest = edition(verdict.sha256), basis(policy, page), verdict.html_digest
-    named = [name for name in page.noted if name in page.latest_files]
-    page.texts, page.noted = page.texts + named, [name for name in page.noted if name not in named]
-    return Outcome.UNCHANGED if unchanged else Outcome.READ
+def _charge(txn: Transaction, host: Host, before: Page, page: Page, links: Links) -> None:
+    """New text refills its shape's budget. Other first requests and early retries spend it, and revisits are free."""
+    if links.seen:
+        txn.replace(links.seen)
+    is_judged = links.novel is not None or shapes.is_budgeted(page)
+    if is_judged and not page.novel:
+        page.novel = bool(links.novel)
+    if links.novel or (is_judged and not page.novel and (before.state is None or before.surprised_at is not None)):
+        shapes.charge(host, page, novel=bool(links.novel))
+    page.slowed = shapes.is_slowed(host, page)
+    page.due_at = schedule.due_at(page, txn.policy.limits)
 
 
 def _validator(response: Response, name: str) -> str | None:

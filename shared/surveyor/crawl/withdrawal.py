@@ -7,8 +7,9 @@ import math
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
-from surveyor.crawl import politeness
+from surveyor.crawl import page_state, politeness
 from surveyor.crawl.models import (
     PENDING_MOVES,
     Bans,
@@ -24,6 +25,7 @@ from surveyor.crawl.models import (
 from surveyor.crawl.policy import Refusal
 from surveyor.crawl.survey import Survey
 from surveyor.crawl.transaction import Transaction
+from surveyor.current import State
 from surveyor.entries import Outcome, ban_entry, fingerprint
 from surveyor.errors import SurveyorError
 from surveyor.http import urls
@@ -32,39 +34,24 @@ from surveyor.store.records import decode, scan
 
 _POLL_SECONDS = 0.25
 _PAGES_AT_ONCE = 30  # each takes three of a transaction's hundred writes
-_DEAD_END_NAME = re.compile(
-    r"(?<![a-z0-9])(?:(?:log|sign)[-_]?in|sso|o?auth(?:2|orize|enticate)?|error|404|503|not[-_]?found|maintenance)\b"
-)
-_DEAD_END_REASONS = ("noindex", "robots_rule", "status_401", "status_410")
-_SEVERAL = 3
 _PLAIN_TARGET = re.compile(r"[\w/.~?=&:,+@-]*", re.ASCII)
-
-
-def refusing_visit(page: Page, outcome: Outcome, reason: str | None, why: str) -> tuple[Outcome, str | None]:
-    """The outcome and reason to record. If the page holds any text, that is a withdrawal with the reason `why`."""
-    return (Outcome.WITHDRAWN, why) if page.texts or page.noted else (outcome, reason)
 
 
 def park_refused(txn: Transaction, page: Page, refusal: Refusal) -> None:
     """Apply a robots rule or a ban to a known page. No fetcher may have a live lease for it."""
     if page.left_out:
         page.left_out = LeftOut(refusal.parked)
-        txn.put_page(page)
     else:
         page.parked = refusal.parked
-        txn.record(page, *refusing_visit(page, refusal.outcome, refusal.reason, refusal.reason), txn.now)
-    note_moves(txn, page.url)
+    is_recorded = page.reason == refusal.reason and page.state in (State.REFUSED, State.WITHDRAWN) and not page.noted
+    if page.left_out or is_recorded:
+        txn.put_page(page)
+    else:
+        txn.record(page, *page_state.as_refusal(page, refusal.outcome, refusal.reason, refusal.reason), txn.now)
+    txn.note_moves(page.url)
 
 
 # Addresses that moved to a refused page
-
-
-def note_moves(txn: Transaction, url: str) -> None:
-    """Have `settle_moves` look at this URL, which has just been refused or has just moved."""
-    note = PendingMoves(url, txn.now)
-    if earlier := txn.load(PendingMoves, note.key):
-        note.since = max(note.since, earlier.since + 0.001)  # so that whoever has the earlier note leaves this one
-    txn.put(note)
 
 
 def settle_moves(survey: Survey, until: float) -> bool:
@@ -83,36 +70,21 @@ def settle_moves(survey: Survey, until: float) -> bool:
 
 
 def _refusal_ahead(survey: Survey, source: Page) -> str | None:
-    """The reason, if this page is refused, or its redirects lead to one that is."""
-    route = [source.url]
+    """The reason, if this page is refused, or redirects that are permanent or have lasted lead to one that is."""
+    url, page = source.url, cast(Page | None, source)
     for _ in range(MAX_REDIRECTS + 1):
-        url = route[-1]
-        page = source if url == source.url else survey.page(url)
         refusal = survey.policy.refusal(survey.host(urls.parts(url).host), url)
-        reason = refusal.reason if refusal else page and page.refusal
-        may_be_dead_end = reason in _DEAD_END_REASONS and not (page and page.edition)
-        if reason and not (may_be_dead_end and _is_dead_end(survey, source, route[1:])):
+        if reason := refusal.reason if refusal else page and page.refusal:
             return reason
-        if page is None or page.moved_to is None:
+        # The operator's word needs no time to prove that it is meant.
+        if page is None or page.moved_to is None or (page.moved_for_now and not _is_banned(survey, page.moved_to)):
             break
-        route.append(page.moved_to)
+        url, page = page.moved_to, survey.page(page.moved_to)
     return None
 
 
-def _is_dead_end(survey: Survey, source: Page, hops: list[str]) -> bool:
-    """Whether a page's redirects end at a login, error or maintenance page, and not at the page's new address.
-
-    Sites forbid such pages to crawlers, which refuses nothing else. Their names show them, or else that several pages
-    lead there for the time being.
-    """
-    if hops and _dead_end_names(hops[-1]) - _dead_end_names(source.url):
-        return True
-    crowded = (len(survey.table.query(Move.partition(hop), limit=_SEVERAL)) == _SEVERAL for hop in hops)
-    return source.moved_for_now and any(crowded)
-
-
-def _dead_end_names(url: str) -> set[str]:
-    return set(_DEAD_END_NAME.findall(urls.parts(url).target.partition("?")[0].lower()))
+def _is_banned(survey: Survey, url: str) -> bool:
+    return survey.policy.bans(survey.host(urls.parts(url).host)).covers(url)
 
 
 def _moved_pages_behind(survey: Survey, url: str) -> Iterator[Page]:

@@ -18,7 +18,7 @@ from surveyor.export.format_1 import Manifest1, snapshot_1
 from surveyor.export.left_out import is_justified
 from surveyor.export.manifest import CARD, LINKS, LLMS_TXT, MANIFEST, ExportRow, Manifest, TreeHead
 from surveyor.export.rows import Progress, Rows
-from surveyor.export.snapshot import CurrentPage, Later, LinkTable, Snapshot, later_than, snapshot, tree_head
+from surveyor.export.snapshot import CurrentPage, Later, LinkTable, Snapshot, Terms, later_than, snapshot, tree_head
 from surveyor.extract.metadata import Section
 from surveyor.http import urls
 from surveyor.ledger.reader import Log
@@ -49,7 +49,7 @@ def check_export(log: Log, path: Path, progress: Progress = lambda stage, done, 
         return _check_format_1(log, export, manifest, leaving, later, progress)
     if (manifest.selection.since or 0) > manifest.checkpoint.size:
         raise ProofError(f"{path} holds changes since a point that is past its checkpoint")
-    with snapshot(log, manifest.checkpoint.size, manifest.selection, leaving) as pages:
+    with snapshot(log, manifest.checkpoint.size, manifest.selection, leaving, manifest.v) as pages:
         return _Audit(export, manifest, pages, later, progress).run()
 
 
@@ -64,7 +64,8 @@ class _Audit:
     def run(self) -> Checked:
         export, manifest, pages = self._export, self._manifest, self._pages
         # 4. Its uses are those of the survey, at the checkpoint or later.
-        if manifest.uses not in (uses := [pages.uses, *self._later.uses]):
+        own = Terms(manifest.uses, manifest.publish)
+        if own not in (terms := [pages.terms, *self._later.terms]):
             raise ProofError(f"{export.path} allows other uses than the survey does: {', '.join(manifest.uses)[:200]}")
         # 5. Its reason for each other page that it leaves out is true.
         self._load(pages.pages())
@@ -74,12 +75,12 @@ class _Audit:
         self._check_rows(rows)
         # 7. Its links, its totals, its card and its llms.txt follow from those.
         _check_links(export, link_table := pages.link_table())
-        _check_description(export, rows.manifest(manifest.format, manifest.uses, link_table.links, manifest.files))
+        _check_description(export, rows.manifest(manifest.format, own, link_table.links, manifest.files))
         if manifest.format == "markdown" and _digest(markdown.llms_txt(export.path)) != manifest.files[LLMS_TXT].sha256:
             raise ProofError(f"{export.path / LLMS_TXT} is not the list of these pages")
         withdrawn = self._later.withdrawn | self._deleted
         withdrawn_later = [page.url for page in rows.pages() if page.page in withdrawn] if withdrawn else []
-        return Checked(manifest, export.manifest_sha256, withdrawn_later, unchecked, uses[-1])
+        return Checked(manifest, export.manifest_sha256, withdrawn_later, unchecked, terms[-1].uses)
 
     def _load(self, pages: Iterable[CurrentPage]) -> None:
         total = len(self._pages)
@@ -123,10 +124,10 @@ class _Audit:
             self._progress("Checking rows", done, total)
 
     def _check_deleted(self, rows: Rows, page: CurrentPage, found: list[ExportRow]) -> None:
-        """The ledger still has the text's digest. Its title, language, headings and anchors cannot be checked."""
+        """The ledger still has the text's digest. What its rows took from its metadata cannot be checked."""
         starts = accumulate((len(row.text) for row in found[:-1]), initial=0)
         sections = [Section(title="", level=1, anchor=None, start=start) for start in starts]
-        body = Body("".join(row.text for row in found), found[0].title, found[0].lang, sections)
+        body = Body("".join(row.text for row in found), found[0].title, found[0].lang, found[0].license, sections)
         for row, expected in zip_longest(found, rows.of(page, body)):
             if row and expected and row.page_sha256:
                 row = row._replace(url=row.url.partition("#")[0], headings=expected.headings)
@@ -147,7 +148,9 @@ def _check_format_1(
             progress("Checking rows", done, manifest.pages)
         _check_links(export, pages.link_table)
         _check_description(export, pages.manifest(manifest.format, text_bytes, manifest.files))
-    return Checked(manifest, export.manifest_sha256, withdrawn_later, [], [manifest.uses, *later.uses][-1])
+    return Checked(
+        manifest, export.manifest_sha256, withdrawn_later, [], later.terms[-1].uses if later.terms else manifest.uses
+    )
 
 
 def _check_checkpoint(log: Log, head: TreeHead, path: Path) -> None:

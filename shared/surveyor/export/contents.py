@@ -23,7 +23,9 @@ _EARLY_BYTES = 2 << 20  # a longer file waits for its turn, so that memory never
 _SCHEMA = """
 CREATE TABLE text (sha256 TEXT PRIMARY KEY, text);
 CREATE TABLE sections (page TEXT PRIMARY KEY, metadata);
-CREATE TABLE content (page TEXT PRIMARY KEY, url, sha256, length, title, lang, heading, canonical, is_link_list);
+CREATE TABLE content (
+    page TEXT PRIMARY KEY, url, sha256, length, title, lang, license, heading, canonical, is_link_list
+);
 """
 
 
@@ -36,6 +38,7 @@ class Content(NamedTuple):
     length: int  # of the text
     title: str | None
     lang: str | None
+    license: str | None
     heading: str | None  # the first one, or else the title
     canonical: str | None  # see `canonical_of`
     is_link_list: bool
@@ -47,6 +50,7 @@ class Body(NamedTuple):
     text: str
     title: str | None
     lang: str | None
+    license: str | None
     sections: list[Section]  # empty unless the selection asks for sections
 
 
@@ -104,7 +108,8 @@ class Contents:
         if content is None or text is None:
             return None
         stored = self._db.execute("SELECT metadata FROM sections WHERE page = ?", (page,)).fetchone()
-        return Body(text, content.title, content.lang, metadata.load(text, stored[0]).sections if stored else [])
+        sections = metadata.load(text, stored[0]).sections if stored else []
+        return Body(text, content.title, content.lang, content.license, sections)
 
     def _read(self, page: CurrentPage, limit: int) -> _Read | Missing:
         described = None
@@ -124,8 +129,15 @@ class Contents:
     def _keep(self, page: CurrentPage, text: str, described: Metadata, wanted: bool) -> None:
         heading = described.sections[0].title if described.sections else described.title
         link_list = not self._selection.all and is_link_list(page.url, text, described)
-        facts = (described.title, described.lang, heading, canonical_of(page.url, described), link_list)
-        self._db.execute(f"INSERT INTO content VALUES (?{', ?' * 8})", (*page[:3], len(text), *facts))
+        facts = (
+            described.title,
+            described.lang,
+            described.license,
+            heading,
+            canonical_of(page.url, described),
+            link_list,
+        )
+        self._db.execute(f"INSERT INTO content VALUES (?{', ?' * 9})", (*page[:3], len(text), *facts))
         if wanted:
             self._db.execute("INSERT OR IGNORE INTO text VALUES (?, ?)", (page.sha256, text))
         if wanted and self._selection.sections:

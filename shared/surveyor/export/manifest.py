@@ -17,7 +17,7 @@ from typing_extensions import TypedDict  # pydantic takes no other before Python
 from surveyor.http.surface import Glob
 from surveyor.site.render import render
 
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 MANIFEST, CARD, LINKS = "manifest.json", "README.md", "links.csv"
 PAGE_LIST, LLMS_TXT = "pages.jsonl", "llms.txt"  # of the Markdown format
 MAX_MANIFEST_BYTES = 256 << 20
@@ -50,6 +50,7 @@ class ExportRow(NamedTuple):
     headings: list[str] | None = None
     page_sha256: str | None = None
     change: str | None = None
+    license: str | None = None
 
 
 FORMAT_1_COLUMNS = ExportRow._fields[:8]
@@ -74,7 +75,7 @@ class Selection(_Model):
     def columns(self) -> tuple[str, ...]:
         of_sections = ("headings", "page_sha256") if self.sections else ()
         of_changes = () if self.since is None else ("change",)
-        return (*FORMAT_1_COLUMNS, "title", "lang", "aliases", *of_sections, *of_changes)
+        return (*FORMAT_1_COLUMNS, "title", "lang", "license", "aliases", *of_sections, *of_changes)
 
 
 class TreeHead(_Model):
@@ -125,9 +126,12 @@ class BaseManifest(_Model):
     withdrawn_since: list[Withdrawn] = Field(fail_fast=True)  # current at the checkpoint, but left out
     files: dict[str, File]
 
+    def stored(self) -> dict[str, object]:
+        return dict(self)
+
     def encoded(self) -> bytes:
         data = io.BytesIO()  # filled piece by piece, since `json.dumps` would hold all the pieces at once
-        data.writelines(map(str.encode, json.JSONEncoder(indent=2, default=dict).iterencode(self)))
+        data.writelines(map(str.encode, json.JSONEncoder(indent=2, default=dict).iterencode(self.stored())))
         data.write(b"\n")
         return data.getvalue()
 
@@ -139,10 +143,16 @@ class Manifest(BaseManifest):
     selection: Selection
     left_out: list[LeftOut] = Field(fail_fast=True)
     removed: list[Removed] = Field(fail_fast=True)
+    # Format 2 has neither of these, nor the column `license`.
+    publish: bool = True
+    licenses: dict[str, int] = {}  # the number of pages that declare each, most first
+
+    def stored(self) -> dict[str, object]:
+        return {name: value for name, value in self if self.v >= 3 or name not in ("publish", "licenses")}
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.selection.columns
+        return tuple(name for name in self.selection.columns if self.v >= 3 or name != "license")
 
     def reasons(self) -> Counter[Reason]:
         """How many pages were left out for each reason."""

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from surveyor.entries import digest
 from surveyor.export.contents import Body
-from surveyor.export.manifest import EXPORT_VERSION, ExportRow, File, Format, LeftOut, Manifest, most_first
-from surveyor.export.snapshot import CurrentPage, Snapshot
+from surveyor.export.manifest import ExportRow, File, Format, LeftOut, Manifest, most_first
+from surveyor.export.snapshot import CurrentPage, Snapshot, Terms
 from surveyor.extract.metadata import Section, spans
 from surveyor.http import urls
 from surveyor.ledger.duplicates import url_order
@@ -31,6 +31,7 @@ class Rows:
 
     def __init__(self, snapshot: Snapshot, left_out: list[LeftOut]) -> None:
         self._snapshot, self.left_out = snapshot, left_out
+        self._licenses: Counter[str] = Counter()
         self._hosts: Counter[str] = Counter()
         self._rows = self._text_bytes = 0
         db = self._db = snapshot.db
@@ -60,18 +61,19 @@ class Rows:
         aliases = sorted((url for (url,) in others), key=url_order)
         source, change = self._snapshot.head.origin, self._snapshot.change(page.page)
         facts = (page.url, page.read_at, page.sha256, page.recipe, page.ledger_index, body.title, body.lang, aliases)
-        whole = ExportRow(page.sha256, body.text, source, *facts, change=change)
+        whole = ExportRow(page.sha256, body.text, source, *facts, change=change, license=body.license)
         rows = list(section_rows(whole, body.sections)) if self._snapshot.selection.sections else [whole]
         self._hosts[urls.parts(page.url).host] += 1
+        self._licenses.update(filter(None, [body.license]))
         self._rows += len(rows)
         self._text_bytes += len(body.text.encode())
         return rows
 
-    def manifest(self, format: Format, uses: list[str], links: int, files: dict[str, File]) -> Manifest:
+    def manifest(self, format: Format, terms: Terms, links: int, files: dict[str, File]) -> Manifest:
         """Call it once every page's rows have been made."""
         snapshot = self._snapshot
         return Manifest.model_construct(
-            v=EXPORT_VERSION,
+            v=snapshot.version,
             checkpoint=snapshot.head,
             format=format,
             pages=self._hosts.total(),
@@ -81,7 +83,9 @@ class Rows:
             withdrawn_since=snapshot.withdrawn_since,
             files=files,
             rows=self._rows,
-            uses=uses,
+            uses=terms.uses,
+            publish=terms.publish,
+            licenses=most_first(self._licenses),
             tdmrep_json_read=snapshot.read_with_site_files(),
             selection=snapshot.selection,
             left_out=self.left_out,

@@ -22,7 +22,7 @@ _GZIP_LEVEL = 4  # higher levels take twice the time for a twentieth less
 _GROUP_CHARACTERS = 4 << 20
 _ROWS_AT_ONCE = 64
 _FIXED_CHARACTERS = 400  # about what a row's digests, date and URL take
-_OPTIONAL_COLUMNS = ("recipe", "title", "lang")
+_OPTIONAL_COLUMNS = ("recipe", "title", "lang", "license")
 _DICTIONARY_COLUMNS = ["source", "recipe"]
 
 # The limits of a stranger's Parquet file, for one row group when it is decompressed.

@@ -15,9 +15,9 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from surveyor.current import State, state_of
-from surveyor.entries import uses_of
+from surveyor.entries import publishes, uses_of
 from surveyor.errors import StoreError
-from surveyor.export.manifest import Removed, Selection, TreeHead, Withdrawn
+from surveyor.export.manifest import EXPORT_VERSION, Removed, Selection, TreeHead, Withdrawn
 from surveyor.http import urls
 from surveyor.http.surface import Glob
 from surveyor.ledger.reader import Log
@@ -27,7 +27,10 @@ from surveyor.tlog.checkpoint import b64
 from surveyor.tlog.tiles import WIDTH
 
 # The last keys of a visit in canonical JSON. A quotation mark in a string is escaped, so no value can imitate them.
-_VISIT_END = re.compile(rb'"sha256":(?:null|"(\w{64})"),"status":\w+,"type":"visit","url":"([ !#-\[\]-~]+)","v":\d+}')
+_VISIT_END = re.compile(
+    rb'"sha256":(?:null|"(\w{64})"),"status":\w+,(?:"surprising":\w+,)?'
+    rb'"type":"visit","url":"([ !#-\[\]-~]+)","v":\d+}'
+)
 _REDIRECT, _WITHDRAWAL = b'"outcome":"redirect"', b'"outcome":"withdrawn"'
 _MOST_MOVES = 20  # in a row, from an alias to its page
 _PAGES = "SELECT page, url, sha256, meta_sha256, read_at, recipe, ledger_index FROM page WHERE state = 'current'"
@@ -43,11 +46,22 @@ class CurrentPage(NamedTuple):
     ledger_index: int
 
 
+class Terms(NamedTuple):
+    """What the survey's text is for, and whether it may be passed on."""
+
+    uses: list[str]
+    publish: bool
+
+    @classmethod
+    def of(cls, settings: dict[str, object]) -> "Terms":
+        return cls([use for use in uses_of({}) if use in uses_of(settings)], publishes(settings))
+
+
 class Later(NamedTuple):
     """What the entries after an export's checkpoint say about it."""
 
     withdrawn: set[str]  # pages
-    uses: list[list[str]]  # of each change of settings, in order
+    terms: list[Terms]  # of each change of settings, in order
 
 
 class _Changes(NamedTuple):
@@ -56,11 +70,13 @@ class _Changes(NamedTuple):
 
 
 @contextmanager
-def snapshot(log: Log, size: int, selection: Selection, leaving: Collection[str]) -> Iterator["Snapshot"]:
+def snapshot(
+    log: Log, size: int, selection: Selection, leaving: Collection[str], version: int = EXPORT_VERSION
+) -> Iterator["Snapshot"]:
     """`leaving` are pages to leave out because they were withdrawn after the first `size` entries."""
     try:
         with ExitStack() as databases:
-            yield Snapshot(log, size, selection, leaving, databases)
+            yield Snapshot(log, size, selection, leaving, version, databases)
     except sqlite3.OperationalError as error:
         raise StoreError(f"a temporary file could not be written: {error}") from error
 
@@ -71,9 +87,12 @@ class Snapshot:
     `db` is a temporary database, so memory stays flat. Its table `selected` names these pages.
     """
 
-    def __init__(self, log: Log, size: int, selection: Selection, leaving: Collection[str], databases: ExitStack):
+    def __init__(
+        self, log: Log, size: int, selection: Selection, leaving: Collection[str], version: int, databases: ExitStack
+    ):
+        self.version = version  # of the export format, whose rules may differ
         self.log, self.selection, self.head = log, selection, tree_head(log, size)
-        self.uses = uses_of({})  # at the checkpoint
+        self.terms = Terms.of({})  # at the checkpoint
         self.hosts: set[str] = set()  # that the survey's settings have ever named
         self._site_files = [(0, False)]  # from which entry on, and whether the setting was on
         self._leaving, self._databases, self._fits = leaving, databases, _glob_test(selection)
@@ -192,7 +211,7 @@ class Snapshot:
         for index, entry in entries:
             if entry["type"] == "settings":
                 settings = self.log.whole(entry)["settings"]
-                self.uses = _known_uses(settings)
+                self.terms = Terms.of(settings)
                 self.hosts.update(urls.parts(seed).host for seed in settings["seeds"])
                 self.hosts.update(map(str, hosts) if isinstance(hosts := settings.get("hosts"), list) else ())
                 self._site_files.append((index, settings.get("site_files", False)))
@@ -242,7 +261,7 @@ def later_than(log: Log, size: int) -> Later:
         if state_of(entry) == State.WITHDRAWN:
             later.withdrawn.add(urls.identity(entry["url"]))
         elif entry["type"] == "settings":
-            later.uses.append(_known_uses(log.whole(entry)["settings"]))
+            later.terms.append(Terms.of(log.whole(entry)["settings"]))
     return later
 
 
@@ -293,10 +312,6 @@ def _glob_test(selection: Selection) -> Callable[[str], bool]:
         return included and not any(glob.fits(parts) for glob in exclude)
 
     return fits
-
-
-def _known_uses(settings: dict[str, object]) -> list[str]:
-    return [use for use in uses_of({}) if use in uses_of(settings)]
 
 
 def _csv(rows: Iterable[tuple[object, ...]]) -> bytes:

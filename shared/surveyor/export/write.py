@@ -25,7 +25,7 @@ from surveyor.export.manifest import (
     shard_name,
 )
 from surveyor.export.rows import Progress, Rows
-from surveyor.export.snapshot import CurrentPage, Snapshot, later_than, snapshot
+from surveyor.export.snapshot import CurrentPage, Snapshot, Terms, later_than, snapshot
 from surveyor.http.surface import Glob
 from surveyor.ledger.reader import Log
 from surveyor.ledger.replay import MissingFiles
@@ -65,7 +65,7 @@ def export(
                 rows, contents = _choose(pages, progress)
                 names = _write_rows(folder, format, selection, _all_rows(rows, contents, progress), shard_characters)
                 # Uses only narrow, so the latest settings bind an export of any earlier checkpoint.
-                return _describe(folder, names, pages, rows, format, [pages.uses, *later.uses][-1])
+                return _describe(folder, names, pages, rows, format, [pages.terms, *later.terms][-1])
         except _Overtaken as overtaken:
             log = overtaken.latest
     raise SurveyorError("pages are being withdrawn faster than they can be exported. Try again when that is over.")
@@ -145,11 +145,11 @@ def _write_rows(
     return names
 
 
-def _describe(folder: Path, names: list[str], pages: Snapshot, rows: Rows, format: Format, uses: list[str]) -> Manifest:
+def _describe(folder: Path, names: list[str], pages: Snapshot, rows: Rows, format: Format, terms: Terms) -> Manifest:
     """Write the links, the card and the manifest."""
     with (folder / LINKS).open("wb") as file:
         file.writelines(link_table := pages.link_table())
-    manifest = rows.manifest(format, uses, link_table.links, {})
+    manifest = rows.manifest(format, terms, link_table.links, {})
     (folder / CARD).write_bytes(manifest.card())
     manifest.files.update((name, measured(folder / name)) for name in (CARD, LINKS, *names))
     (folder / MANIFEST).write_bytes(manifest.encoded())

@@ -35,6 +35,7 @@ class Metadata(BaseModel):
     lang: str | None = None
     canonical: str | None = None  # as the page wrote it
     base: str | None = None  # of its `<base>` element
+    license: str | None = None  # what the page itself declares: mostly a URL, as the page wrote it
     sections: list[Section] = []
     links: list[Link] = []
 

@@ -67,14 +67,16 @@ def read_page(body: bytes, content_type: str | None = None) -> Extraction:
     markup = _read_markup(tree)
     try:
         content = _bounded_content(tree, len(body))
-        reason = soft_error(tree, content.text)
+        reason, worded = soft_error(tree, content.text)
     except LimitExceeded as exceeded:
-        content, reason = Content("", [], []), exceeded.reason
+        content, reason, worded = Content("", [], []), exceeded.reason, False
     refresh = None if reason is Reason.CHALLENGE else _redirect(markup.refreshes, content.text, reason)
     if refresh:
         reason = Reason.REDIRECT_STUB
     text, metadata = (None, None) if reason else (content.text + "\n", _metadata(tree, markup, content))
-    return Extraction(text, reason, markup.links, markup.base, refresh, markup.directives, metadata, markup.navigation)
+    return Extraction(
+        text, reason, markup.links, markup.base, refresh, markup.directives, metadata, markup.navigation, worded
+    )
 
 
 def _bounded_content(tree: LexborHTMLParser, page_bytes: int) -> Content:

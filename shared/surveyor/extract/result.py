@@ -17,6 +17,7 @@ class Reason(StrEnum):
     TOO_DEEP = "too_deep"
     TOO_COMPLEX = "too_complex"
     RECIPE_FAILED = "recipe_failed"
+    WORKER_KILLED = "worker_killed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Extraction:
     metadata: bytes | None = None  # canonical JSON of a `Metadata`, when there is a text
     # Those of `links` that look like files, such as `/sdk/web3.js`, but stand in a menu or sidebar; and all frames.
     navigation: frozenset[str] = frozenset()
+    reads_as_challenge: bool = False  # so may a page about one, so it takes a refusing status too
 
     @classmethod
     def without_text(cls, reason: Reason) -> Self:

@@ -1,11 +1,12 @@
 """Pages served in place of the real one: script shells, soft 404s, challenges, logins and redirect stubs.
 
-All are short and hold no code, and each needs words that address the visitor. So a page *about* 404s, CAPTCHAs or
-logging in is kept, however short.
+All are short and hold no code. A challenge is known by its vendor's markup and a login by its form, and a page that
+could as well be documentation about an error keeps its text.
 """
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -32,9 +33,10 @@ _NOT_FOUND_LABEL = _any_of(
     end=_PUNCTUATION,
 )
 _APOLOGY = _any_of(
-    r"you(?:'re| are| were)? (?:looking for|requested|tried|entered|followed)",
-    r"sorry|oops|we (?:could|can)(?:n't|'t| ?not)|keep looking|nothing (?:was found|here)",
-    rf"^the requested (?:url|page|resource|file|document).* {_MISSING}",
+    r"(?:page|link|url|address|what) (?:that )?you(?:'re| are| were)? (?:looking for|requested|tried|entered|followed)",
+    r"^(?:sorry|oops)[,.!]|^(?:but )?we (?:could|can)(?:n't|'t| ?not)|keep looking|nothing (?:was found|here)",
+    rf"^the requested (?:url|page)(?: [^ ]+)? {_MISSING}(?: on this server)?\.?$",
+    r"contact the owner of the site|try (?:searching|the search)|(?:use|using) the (?:search|navigation)",
     r"(?:back|go|return|take me)(?: to)?(?: the)? home",
     r"(?:this|that) (?:page|url|document's url) (?:is|has|does|could|may|might|was)"
     r"(?: ?not|n't| no longer| invalid| gone|(?: have)?(?: been)? (?:re)?moved)",
@@ -61,7 +63,12 @@ _CHALLENGE = _any_of(
     start=_SENTENCE + "(?:please )?",
 )
 _BLOCKED = _any_of(r"ray id:|reference #|^you don't have permission to access|we (?:need to|think you|are checking)")
-_CHALLENGE_WIDGET = "#challenge-form,#challenge-running,#challenge-error-text,.cf-turnstile,.g-recaptcha,.h-captcha"
+_CHALLENGE_WIDGET = ".cf-turnstile,.g-recaptcha,.h-captcha"  # a page's own form may have one too
+_CHALLENGE_MARKUP = (
+    "#challenge-form,#challenge-running,#challenge-error-text,#cf-error-details,#cf-wrapper,#anubis_challenge,"
+    "#px-captcha,iframe[src*=_Incapsula_Resource],[src*='captcha-delivery.com'],script[src*='ddos-guard/js-challenge'],"
+    "script[src*='/cdn-cgi/challenge-platform/'][src*=orchestrate],script[src*='.awswaf.com/'][src*='challenge.js']"
+)
 
 _LOGIN_LABEL = _any_of(
     r"(?:please )?(?:log|sign)[ -]?(?:in|on)(?: (?:to|with|or) .{1,40}| required)?",
@@ -106,43 +113,56 @@ class _ShortPage:
         return self.tree.css_first(selector) is not None
 
 
-def soft_error(tree: LexborHTMLParser, text: str) -> Reason | None:
-    """Why this text is not the page that was asked for, if it is not."""
+class SoftError(NamedTuple):
+    reason: Reason | None = None  # why the text is not the page that was asked for, if it is not
+    reads_as_challenge: bool = False
+
+
+def soft_error(tree: LexborHTMLParser, text: str) -> SoftError:
     if len(text) > LONGEST_SOFT_ERROR or "```" in text:
-        return None
+        return SoftError()
     lines = [line for line in text.split("\n") if line]
     headings = [line.lstrip("#")[1:] for line in lines if is_heading(line)]
     prose = "\n".join(line for line in lines if not is_heading(line))
     title = tree.css_first("title")
     labels = headings[:2] + _TITLE_PARTS.split("" if title is None else squeeze(title.text_lexbor()[:200]))
     page = _ShortPage(tree, text, headings, prose, labels)
-    return next((reason for reason, test in _TESTS if test(page)), None if text else Reason.EMPTY)
+    worded = _reads_as_challenge(page)
+    if not text and page.is_labelled(_CHALLENGE_LABEL):  # a vendor's title over nothing
+        return SoftError(Reason.CHALLENGE, True)
+    if (worded or not text or page.is_labelled(_CHALLENGE_LABEL)) and page.has(
+        f"{_CHALLENGE_MARKUP},{_CHALLENGE_WIDGET}"
+    ):
+        return SoftError(Reason.CHALLENGE, True)
+    return SoftError(next((reason for reason, test in _TESTS if test(page)), None if text else Reason.EMPTY), worded)
 
 
-def _is_challenge(page: _ShortPage) -> bool:
+def _reads_as_challenge(page: _ShortPage) -> bool:
     labelled = page.is_labelled(_CHALLENGE_LABEL)
     if _CHALLENGE.search(page.text):
-        return labelled or len(page.prose) < 200 or page.has(_CHALLENGE_WIDGET)
-    if labelled and (len(page.prose) < 20 or _BLOCKED.search(page.prose)):
-        return True
-    return (labelled or not page.text) and page.has(_CHALLENGE_WIDGET)
+        return labelled or len(page.prose) < 200
+    return labelled and (len(page.prose) < 20 or bool(_BLOCKED.search(page.prose)))
 
 
 def _is_soft_404(page: _ShortPage) -> bool:
-    if page.is_labelled(_NOT_FOUND_LABEL) and (len(page.prose) < 20 or _APOLOGY.search(page.prose)):
-        return True
-    return len(page.text) < 200 and bool(_NO_SUCH_PAGE.search(page.text) or _NOT_FOUND_LABEL.fullmatch(page.text))
+    """Every sentence must speak to the visitor. One that explains anything may be documentation."""
+    sentences = [each for each in re.split(r"(?<=[.!?]) |\n", page.prose) if len(each) >= 20]
+    if not all(_APOLOGY.search(each) or _NO_SUCH_PAGE.search(each) or _is_label(each) for each in sentences):
+        return False
+    return page.is_labelled(_NOT_FOUND_LABEL) or bool(_NO_SUCH_PAGE.search(page.text)) or _is_label(page.text)
+
+
+def _is_label(text: str) -> bool:
+    return _NOT_FOUND_LABEL.fullmatch(text) is not None
 
 
 def _is_login(page: _ShortPage) -> bool:
     if len(page.text) >= 400:
         return False
-    labelled, demands = page.is_labelled(_LOGIN_LABEL), _LOGIN_DEMAND.search(page.text) is not None
+    labelled = page.is_labelled(_LOGIN_LABEL)
     if page.has("input[type=password i]"):
-        return labelled or demands or (not page.headings and len(page.text) < 100)
-    if labelled and page.has("form input[type=email i], form input[autocomplete=username]"):
-        return len(page.text) < 200
-    return demands and (labelled or not page.headings) and len(page.text) < 200
+        return labelled or bool(_LOGIN_DEMAND.search(page.text)) or (not page.headings and len(page.text) < 100)
+    return labelled and len(page.text) < 200 and page.has("form input[type=email i], form input[autocomplete=username]")
 
 
 def _is_redirect_stub(page: _ShortPage) -> bool:
@@ -166,7 +186,6 @@ def _needs_scripts(page: _ShortPage) -> bool:
 
 
 _TESTS = (
-    (Reason.CHALLENGE, _is_challenge),
     (Reason.SOFT_404, _is_soft_404),
     (Reason.LOGIN, _is_login),
     (Reason.REDIRECT_STUB, _is_redirect_stub),

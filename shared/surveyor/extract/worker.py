@@ -67,6 +67,8 @@ class _Worker:
             self._requests.flush()
             reply: Extraction | str = pickle.load(self._replies)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):  # so that its own exit status is not taken for a kill
+                self._process.wait(1)
             return None
         self.pages_read += 1
         if isinstance(reply, str):
@@ -101,6 +103,7 @@ class Extractor:
         """Any bytes give a result. Raises SurveyorError only if no worker can be started."""
         memory_bytes = min(memory_limit(len(body)), self._spare_bytes)
         with self._slots:
+            killed = 0
             while True:
                 worker = self._take()
                 try:
@@ -112,7 +115,11 @@ class Extractor:
                     self._idle.append(worker)
                     return extraction
                 # A used worker may have been killed while idle, or left short of memory by earlier pages.
-                if worker.stop() == -signal.SIGPROF or not worker.pages_read:
+                status = worker.stop()
+                if status == -signal.SIGKILL:  # from outside, which says nothing about the page
+                    if (killed := killed + (not worker.pages_read)) == 2:
+                        return Extraction.without_text(Reason.WORKER_KILLED)
+                elif status == -signal.SIGPROF or not worker.pages_read:
                     return Extraction.without_text(Reason.TOO_COMPLEX)
 
     def _take(self) -> _Worker:

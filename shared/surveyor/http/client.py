@@ -131,7 +131,8 @@ class HttpClient:
 
 
 def _outgoing(request: Request) -> httpx.Request:
-    origin, _, _, target = urls.parts(request.url)
+    parts = urls.parts(request.url)
+    origin, target = parts.origin, request.target or parts.target
     headers = {
         "User-Agent": request.user_agent,
         "Accept": "text/plain, */*;q=0.1" if request.any_type else "text/html, application/xhtml+xml",

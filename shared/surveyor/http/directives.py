@@ -23,6 +23,10 @@ class Use(StrEnum):
 ALL_USES = tuple(Use)
 AI_USES = frozenset({Use.AI_INPUT, Use.AI_TRAIN})  # what `noai` and a TDM reservation refuse
 
+# Besides its uses, every survey needs leave to keep a text, and one that publishes needs leave to pass it on.
+KEEP, PUBLISH = "keep", "publish"
+ALL_NEEDS = (*ALL_USES, KEEP, PUBLISH)
+
 DEFAULT_PAUSE_SECONDS = 10 * MINUTE
 MAX_PAUSE_SECONDS = DAY
 
@@ -37,6 +41,7 @@ _LABELS: tuple[Mapping[str, Collection[Use]], ...] = (
     },
 )
 _PREFERENCE = re.compile(r"(?:^|[\s,;])([a-z-]+)\s*=\s*\"?(yes|no|y|n)\b")
+_REUSE = re.compile(r"(?:^|[\s,;])use\s*=\s*\"?(immediate|reference|full)\b")
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action")
 _WORD = re.compile(r"([\w-]+)(\s*:)?")
 # In X-Robots-Tag a word before a colon names a crawler, unless it is one of these rules that take a value.
@@ -46,16 +51,18 @@ _VALUED = re.compile(r"max-(?:snippet|image-preview|video-preview)|unavailable_a
 class Directives(NamedTuple):
     noindex: bool
     nofollow: bool
-    opt_out: str | None  # the signal that refuses one of the survey's uses
+    opt_out: str | None  # the signal that refuses one of the survey's needs
 
 
-def preferences(text: str) -> dict[Use, bool]:
-    """Which uses a Content-Signal or Content-Usage value permits. A narrow label overrides a wide one."""
+def preferences(text: str) -> dict[str, bool]:
+    """Which needs a Content-Signal or Content-Usage value permits. A narrow label overrides a wide one."""
     answers = _PREFERENCE.findall(text.lower())
-    permitted: dict[Use, bool] = {}
+    permitted: dict[str, bool] = {}
     for labels in _LABELS:
         said = [(use, answer.startswith("y")) for label, answer in answers for use in labels.get(label, ())]
         permitted |= dict(sorted(said, key=lambda pair: not pair[1]))  # of two answers, "no" comes last and wins
+    if reuse := set(_REUSE.findall(text.lower())):
+        permitted |= {KEEP: "immediate" not in reuse, PUBLISH: reuse == {"full"}}
     return permitted
 
 
@@ -64,7 +71,7 @@ def read_directives(
     meta: Iterable[tuple[str, str]],
     names: Collection[str],
     path: str,
-    uses: Collection[Use] = ALL_USES,
+    uses: Collection[str] = ALL_NEEDS,
 ) -> Directives:
     """The strictest reading of everything addressed to all crawlers, or to one of our names."""
     ours, for_ai = {name.lower() for name in names}, not AI_USES.isdisjoint(uses)
@@ -77,6 +84,8 @@ def read_directives(
             name in ("content-signal", "content-usage") and _refuses(value.strip(), path, uses)
         ):
             signals.append(name.replace("-", "_"))
+    if PUBLISH in uses and not words.isdisjoint(("noarchive", "nocache")):
+        signals.append("noarchive")
     opt_out = "noai" if "noai" in words and for_ai else next(iter(signals), None)
     return Directives(bool(words & {"noindex", "none"}), bool(words & {"nofollow", "none"}), opt_out)
 
@@ -91,7 +100,7 @@ def _words_for(ours: set[str], value: str) -> Iterator[str]:
         is_value = bool(colon and _VALUED.fullmatch(word))
 
 
-def _refuses(value: str, path: str, uses: Collection[Use]) -> bool:
+def _refuses(value: str, path: str, uses: Collection[str]) -> bool:
     scope = re.split(r"[\s*$]", value)[0] if value.startswith("/") else ""
     permitted = preferences(value)
     return path.startswith(scope) and not all(permitted.get(use, True) for use in uses)

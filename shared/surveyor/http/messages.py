@@ -7,6 +7,7 @@ from surveyor.entries import Outcome
 from surveyor.http.directives import Headers, is_challenge
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+TEMPORARY_STATUSES = frozenset({302, 303, 307})
 MAX_REDIRECTS = 5
 MAX_INFLATION = 10  # a page may inflate to this many times `max_bytes`
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -22,6 +23,7 @@ class Request:
     start_by: float  # it is not sent after this time, since the lease would no longer cover it
     private_ok: bool = False
     any_type: bool = False  # otherwise only an HTML body is read
+    target: str | None = None  # the path and query to send, if they are not the URL's own
     etag: str | None = None
     last_modified: str | None = None
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from surveyor.http import urls
-from surveyor.http.directives import AI_USES, ALL_USES, Use, preferences
+from surveyor.http.directives import AI_USES, ALL_NEEDS, preferences
 
 MAX_ROBOTS_BYTES = 512 * 1024  # RFC 9309 section 2.5 asks for at least 500 KiB
 
@@ -169,8 +169,13 @@ class Rules:
     """What an origin's robots.txt and tdmrep.json say to a crawler with these names, whose text has these uses."""
 
     def __init__(
-        self, directives: Iterable[Directive] = (), names: Collection[str] = (), uses: Collection[Use] = ALL_USES
+        self,
+        directives: Iterable[Directive] = (),
+        names: Collection[str] = (),
+        uses: Collection[str] = ALL_NEEDS,
+        former_names: Collection[str] = (),
     ) -> None:
+        """What is forbidden to a former name, in a group that has that name, is forbidden too."""
         directives = list(directives)
         self.sitemaps = [value for _, name, value in directives if name == "sitemap"]
         self.crawl_delay = 0.0
@@ -178,12 +183,15 @@ class Rules:
         self._uses = uses
         self._access, self._reservations = _RuleSet(), _RuleSet()
         # By the use and by whether the group names us. Each kind of signal has its own longest match.
-        self._signals: dict[tuple[Use, bool], dict[str, _RuleSet]] = defaultdict(lambda: defaultdict(_RuleSet))
+        self._signals: dict[tuple[str, bool], dict[str, _RuleSet]] = defaultdict(lambda: defaultdict(_RuleSet))
         ours = list(_addressed_to(directives, {name.lower() for name in names}))
         self.directives = [directive for directive, _ in ours]
         for directive, named in ours:
             if not self._learn(directive, named):
                 self.ignored.append(directive)
+        self._former = [_rules_naming(directives, name, uses) for name in former_names]
+        self.directives += [line for rules in self._former for line in rules.directives if line not in self.directives]
+        self.crawl_delay = max([self.crawl_delay, *(rules.crawl_delay for rules in self._former)])
 
     def _learn(self, directive: Directive, named: bool) -> bool:
         """False if the directive is malformed."""
@@ -228,11 +236,17 @@ class Rules:
         """
         by_use = [[list(self._signals[use, named].values()) for named in (True, False)] for use in self._uses]
         reservations = [] if AI_USES.isdisjoint(self._uses) else [[[self._reservations]]]
-        return [[[self._access]], *filter(any, by_use), *reservations]
+        former = (check for rules in self._former for check in rules._checks)
+        return [[[self._access]], *filter(any, by_use), *reservations, *former]
 
     def patterns(self) -> list[list[list[list[Rule]]]]:
         """The checks, their tiers, rule sets and rules, for a script that has to give the same answers."""
         return [[[list(rules) for rules in rule_sets] for rule_sets in tiers] for tiers in self._checks]
+
+
+def _rules_naming(directives: Sequence[Directive], name: str, uses: Collection[str]) -> Rules:
+    own = [directive for directive, named in _addressed_to(directives, {name.lower()}) if named]
+    return Rules([Directive(0, "user-agent", name), *own], [name], uses)
 
 
 def citation(directive: Directive, origin: str) -> str:

@@ -36,11 +36,11 @@ ASSET = re.compile(
     r"\.(?:png|jpe?g|gif|svgz?|webp|avif|ico|bmp|tiff?|heic|psd|eps|pdf|ps|epub|mobi|docx?|xlsx?|pptx?|od[tsp]|rtf"
     r"|zip|t?gz|bz2|xz|zst|7z|rar|tar|jar|whl|deb|rpm|dmg|pkg|apk|exe|msi|iso|bin|wasm|sig|asc"
     r"|mp[34]|m4[av]|avi|mov|mkv|webm|og[gv]|wav|flac|woff2?|[ot]tf|eot"
-    r"|xml|rss|atom|[ct]sv|txt|ipynb|parquet)$",
+    r"|rss|atom|[ct]sv|txt|ipynb|parquet)$",
     re.IGNORECASE,
 )
 # Docs name pages after their subject: /sdk/web3.js, /contracts/ERC20.sol, /api/Array.map.
-_SOURCE_FILE = re.compile(r"\.(?:css|m?js|map|json|ya?ml|toml|py|sol|sh|patch|diff)$", re.IGNORECASE)
+_SOURCE_FILE = re.compile(r"\.(?:css|m?js|map|json|xml|ya?ml|toml|py|sol|sh|patch|diff)$", re.IGNORECASE)
 
 
 class Parts(NamedTuple):
@@ -53,9 +53,8 @@ class Parts(NamedTuple):
 def normalise(reference: str, base: str | None = None) -> str | None:
     """The address that a link means, or None unless it is an http(s) URL of at most MAX_URL_LENGTH.
 
-    Drops the fragment, credentials, dot segments, a default port tracking parameters and session ids,
-    lowers the host and
-    unescapes unreserved characters. The rest stays as written. Normalising twice changes nothing.
+    Drops the fragment, credentials, dot segments, a default port, tracking parameters and session ids. It lowers the
+    host and unescapes unreserved characters. The rest stays as written. Normalising twice changes nothing.
     """
     try:
         found = _PARTS.match(join_url(base or reference, reference))
@@ -66,6 +65,17 @@ def normalise(reference: str, base: str | None = None) -> str | None:
     scheme, host, port, path, query = found.groups("")
     url = f"{scheme}://{host}{port}{_without_session(_unescape(path))}{_without_tracking(_unescape(query))}"
     return url if len(url) <= MAX_URL_LENGTH else None
+
+
+def with_session(reference: str, base: str) -> str | None:
+    """The path and query that a link means, if they hold a session id."""
+    try:
+        found = _PARTS.match(join_url(base, reference))
+    except ValueError:
+        return None
+    path, query = found.groups("")[3:] if found else ("", "")
+    has_one = SESSION_IN_PATH.search(path) or any(map(SESSION_IN_QUERY.match, query[1:].split("&")))
+    return path + query if has_one and len(path + query) <= MAX_URL_LENGTH else None
 
 
 def base_of(page: str, base_href: str | None) -> str:
@@ -112,6 +122,12 @@ def parts(url: str) -> Parts:
     return Parts(url[:path_start], host, authority[len(host) :], url[path_start:])
 
 
+def folder(address: str) -> str:
+    """A URL or a path, up to its path's last slash."""
+    path = address.partition("?")[0]
+    return path[: path.rindex("/") + 1]
+
+
 def identity(url: str) -> str:
     """What to compare or hash: `%c3` and `%C3` are one page, though it is requested as it was first written."""
     return _ESCAPE.sub(lambda found: found[0].upper(), url) if "%" in url else url
@@ -137,12 +153,17 @@ def publishable(href: str) -> str | None:
 def is_asset(url: str) -> bool:
     """Whether the path names an image, archive or document, or one of Cloudflare's own addresses. None is a page."""
     path = parts(url).target.partition("?")[0]
-    return ASSET.search(path[-9:]) is not None or path.startswith("/cdn-cgi/")
+    return _is_file_suffix(ASSET.search(path[-9:])) or path.startswith("/cdn-cgi/")
 
 
 def is_named_like_source(url: str) -> bool:
     """Whether the path ends like a source file. It may still be a page about that file."""
-    return _SOURCE_FILE.search(parts(url).target.partition("?")[0][-7:]) is not None
+    return _is_file_suffix(_SOURCE_FILE.search(parts(url).target.partition("?")[0][-7:]))
+
+
+def _is_file_suffix(found: re.Match[str] | None) -> bool:
+    """A capitalised word, as in `System.Xml` or `Data.Map`, is part of a name."""
+    return found is not None and not re.match(r"\.[A-Z][a-z]", found[0])
 
 
 def address_literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

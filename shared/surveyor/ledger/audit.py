@@ -10,6 +10,7 @@ from surveyor.errors import ProofError
 from surveyor.ledger.conduct import Breach, Conduct
 from surveyor.ledger.reader import Log, attempt, files_in_order, in_order
 from surveyor.ledger.replay import Holdings, MissingFiles
+from surveyor.ledger.schema import is_known
 from surveyor.store.layout import text_key
 from surveyor.tlog.tiles import ENTRIES, WIDTH, edge, pack
 
@@ -22,6 +23,7 @@ _BUNDLES_AT_ONCE = 4
 @dataclass
 class Report:
     visits: int = 0
+    unknown: int = 0  # entries of a type that this release does not know
     texts: int = 0  # held by some page, present and matching
     metadata: int = 0  # the same, for metadata files
     withdrawn: int = 0  # texts that no page holds any more
@@ -77,6 +79,9 @@ class _Audit:
         entry = self._log.parse(index, data)
         if not _is_canonical(entry, data):  # with a key given twice, two readers could see two different visits
             raise ProofError(f"entry {index} is not canonical JSON")
+        if not is_known(entry):
+            self._report.unknown += 1
+            return
         self._report.visits += entry["type"] == "visit"
         self._holdings.apply(entry)
         self._conduct.see(index, self._log.whole(entry))

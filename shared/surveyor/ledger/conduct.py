@@ -22,6 +22,7 @@ from surveyor.ledger.dates import CLOCK_STEP_SECONDS
 from surveyor.ledger.schema import Entry, time_of
 
 _RETRY_SECONDS = 600
+_MOST_SURPRISES = 4  # in a row, after which a page is not asked again early
 # A request is decided on a moment before it starts and recorded a moment after it ends, perhaps on another machine's
 # clock. So any settings in force this close to it may have governed it, and it is judged by the laxest of them.
 _OVERLAP_SECONDS = 5
@@ -52,6 +53,10 @@ class _Result(IntEnum):
     OTHER = 0
     FAILED = 1
     TOO_LARGE = 2
+    TO_SESSION = 3  # a redirect to its own address with a session id
+
+
+_RESULTS = {"too_large": _Result.TOO_LARGE, "to_session": _Result.TO_SESSION}
 
 
 class _Request(NamedTuple):
@@ -140,6 +145,7 @@ class Conduct:
         self._links_since_parsed: Counter[int] = Counter()
         self._had_text: set[int] = set()
         self._may_retry: set[int] = set()
+        self._surprises: Counter[int] = Counter()  # in a row, for each page
 
     @property
     def requests(self) -> int:
@@ -192,7 +198,7 @@ class Conduct:
             self._graph.add_links(page, links)
         if entry["links"] is not None:
             self._links_since_parsed.pop(page, None)
-        failed = outcome in _FAILURES or entry["reason"] == "text_being_deleted"
+        failed = outcome in _FAILURES or entry["reason"] in ("text_being_deleted", "worker_killed")
         request = _Request(
             era=len(self._eras) - 1,
             began=began,
@@ -202,14 +208,14 @@ class Conduct:
             depth=entry["depth"],
             # A redirect's target is not a link. Nor is it when a page that we held became a stub marked noindex.
             links=0 if len(links) == 1 and outcome in (Outcome.REDIRECT, Outcome.WITHDRAWN) else len(links),
-            result=_Result.FAILED if failed else _Result.TOO_LARGE if outcome == Outcome.TOO_LARGE else _Result.OTHER,
+            result=_Result.FAILED if failed else _RESULTS.get(outcome) or _RESULTS.get(entry["reason"], _Result.OTHER),
             entry_format=entry["v"],
             may_be_retry=entry["v"] >= 2 and page in self._may_retry,
         )
         self._by_host[urls.parts(entry["url"]).host] += _PACKED.pack(*request)
 
     def _note_state(self, page: int, entry: Entry) -> None:
-        """A page may be retried early after a maintenance page, or after it has lost a text that it once had.
+        """A page may be retried early after a surprise, a temporary redirect, or losing a text that it once had.
 
         A redirect that leads nowhere leaves the page current, but it gave no text either.
         """
@@ -217,7 +223,16 @@ class Conduct:
         lost = state in _LOST_STATES or entry["outcome"] == Outcome.REDIRECT
         if state == State.CURRENT:
             self._had_text.add(page)
-        if entry["reason"] == "maintenance" or (lost and page in self._had_text):
+        if twin := entry.get("same_as"):
+            self._may_retry.add(self._pages[twin])
+        if entry.get("surprising"):
+            self._surprises[page] += 1
+        elif state:
+            self._surprises.pop(page, None)
+        in_doubt = 0 < self._surprises[page] <= _MOST_SURPRISES or (
+            entry["v"] >= 3 and entry["status"] in (302, 303, 307)
+        )
+        if entry["reason"] == "maintenance" or in_doubt or (lost and page in self._had_text):
             self._may_retry.add(page)
         elif state and entry["elapsed_ms"] is not None:
             self._may_retry.discard(page)
@@ -256,7 +271,8 @@ class Conduct:
 
     def _comparable(self, earlier: _Request, later: _Request) -> bool:
         """False if the earlier request was dated by a clock that ran ahead, so that the wait cannot be known."""
-        return earlier.era == later.era or earlier.ended <= self._eras[earlier.era + 1].began
+        eras = self._eras[earlier.era + 1 : min(later.era, earlier.era + _MOST_OVERLAPPING) + 1]
+        return all(earlier.ended <= era.began for era in eras)
 
     def _in_force(self, era: int, began: float, ended: float) -> list[_Limits]:
         limits = self._eras[era].limits
@@ -276,6 +292,8 @@ def _repeated(earlier: _Request, request: _Request, limits_then: list[_Limits], 
     """A revisit is scheduled under the limits of the earlier visit, so those count too."""
     cap_raised = max(each.max_bytes for each in limits) > min(each.max_bytes for each in limits_then or limits)
     if request.entry_format >= 2 and earlier.result == _Result.TOO_LARGE and cap_raised:
+        return None
+    if earlier.result == _Result.TO_SESSION and request.result != _Result.TO_SESSION:
         return None
     gap, least = request.began - earlier.ended, min(each.revisit_days for each in limits_then + limits) * DAY
     if earlier.result == _Result.FAILED:

@@ -26,6 +26,7 @@ from surveyor.entries import digest
 from surveyor.errors import Conflict, ProofError
 from surveyor.ledger.head import HEAD, Batch, LedgerHead
 from surveyor.ledger.reader import OwnLog
+from surveyor.ledger.restored import Restored, check_not_recovering, check_not_restored
 from surveyor.ledger.schema import seal
 from surveyor.ledger.url_index import Indexer, clear
 from surveyor.store.layout import links_key
@@ -39,10 +40,6 @@ from surveyor.tlog.tiles import ENTRIES, WIDTH, Tile
 from surveyor.tlog.tree import Tree
 
 KEY_FILE = "signing-key"
-NEW_LOG_ADVICE = (
-    "If no later copy exists, begin a new log by crawling into an empty --data folder, and stop serving this one: "
-    "it may hold texts that were withdrawn."
-)
 
 _MOST_ENTRIES, _MOST_LINKS = 2048, 400_000  # in a batch, which is held in memory
 _FIRST_ENTRIES = 128
@@ -53,21 +50,9 @@ _LONGEST_LEASE_SECONDS = 1000  # Lambda allows 900. A lease that ends later was 
 _LEASE_MARGIN_SECONDS = 20  # for clocks that differ, and for a request that outlives its sender
 
 
-class Restored(ProofError):
-    """The store is behind its own ledger, so signing would fork the history."""
-
-    def __init__(self, evidence: str) -> None:
-        super().__init__(
-            f"this survey seems to have been restored from a backup: {evidence}. Nothing was signed, since that would "
-            "fork its history. Run `surveyor recover --from SOURCE`, where SOURCE is the latest copy of its public "
-            "folder or bucket. Leave out --from if the backup was copied over the newer folder, or is only a table. "
-            + NEW_LOG_ADVICE
-        )
-
-
 def publish_ledger_here(survey: Survey, data: Path) -> None:
     """For a data folder whose publishing lock the caller holds."""
-    check_not_restored(survey)
+    check_not_restored(survey.table, survey.files)
     keys = KeyFile(data / KEY_FILE)
     if _has_work(survey.table) or (not keys.path.exists() and survey.table.get(HEAD)):
         # A folder has no URL, and `.invalid` is never anyone's (RFC 2606).
@@ -102,35 +87,6 @@ def publish_ledger(survey: Survey, keys: KeyKeeper, origin: str, *, seconds: flo
     if leased:
         survey.atomically(lambda txn: txn.delete(lease) if txn.load(_Lease, _LEASE) == lease else None)
     return done
-
-
-def check_not_restored(survey: Survey) -> None:
-    """For a data folder. Raises Restored if its files, or this machine's memory, show a later ledger than its table."""
-    if (head := read(survey.table, LedgerHead, HEAD)) is None:
-        return
-    _check_not_recovering(head)
-    seen, on_disk = SeenCheckpoints(Verifier.parse(head.verifier)).latest(), tiled_size(survey.files, head.size)
-    # Read again: whatever a publisher in another process has written meanwhile, it committed to the head first.
-    head = read(survey.table, LedgerHead, HEAD) or head
-    size = head.size + (len(head.batch.sorts) if head.batch else 0)
-    if seen and seen.size > size:
-        raise Restored(f"it has {size:,} entries, and this machine has seen {seen.size:,} signed")
-    if on_disk > size:
-        raise Restored(f"it has {size:,} entries, and its public folder has the tiles of {on_disk:,}")
-
-
-def tiled_size(files: Files, size: int) -> int:
-    """How many entries the bundles in `files` hold, given that they hold at least `size`."""
-    number = size // WIDTH
-    while files.get(Tile(0, number).key) is not None:
-        number += 1
-    names = (key.rpartition("/")[2] for key in files.keys(f"{Tile(ENTRIES, number).key}.p/"))
-    return number * WIDTH + max((int(name) for name in names if name.isdecimal()), default=0)
-
-
-def _check_not_recovering(head: LedgerHead) -> None:
-    if head.recovered is not None:
-        raise ProofError("`surveyor recover` was begun on this survey and has not finished. Run it again.")
 
 
 class _Append(NamedTuple):
@@ -191,7 +147,7 @@ class Appender:
 
     def _is_signed(self, head: LedgerHead, note: bytes | None) -> bool:
         """Whether the public checkpoint covers the head's batch. It must in any case be of the head's history."""
-        _check_not_recovering(head)
+        check_not_recovering(head)
         check_key(head, self._signer.verifier)
         if note is None:
             return False

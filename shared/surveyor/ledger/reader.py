@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from surveyor.entries import digest
 from surveyor.errors import ProofError, UsageError
-from surveyor.ledger.schema import DIGEST_PATTERN, Entry, bulk_field, parse, parse_bulk
+from surveyor.ledger.schema import DIGEST_PATTERN, Entry, bulk_field, is_known, parse, parse_bulk
 from surveyor.store.layout import links_key, meta_key, text_key
 from surveyor.store.ports import Files
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY, MAX_NOTE_BYTES, VERIFIER_KEY, Checkpoint, Verifier
@@ -41,12 +41,13 @@ class Reader(ABC):
         return self.parse(index, self.bundle(index // WIDTH)[index % WIDTH])
 
     def entries(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Entry]]:
-        """Entries of every `type`, with their indexes. One bundle is held in memory at a time."""
+        """Entries of every `type` that we know, with their indexes. One bundle is held in memory at a time."""
         stop = self.size if stop is None else min(stop, self.size)
         while start < stop:
             number, skipped = divmod(start, WIDTH)
             for data in self.bundle(number)[skipped : stop - number * WIDTH]:
-                yield start, self.parse(start, data)
+                if is_known(entry := self.parse(start, data)):
+                    yield start, entry
                 start += 1
 
     def entries_backwards(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Entry]]:
@@ -56,7 +57,8 @@ class Reader(ABC):
             first = (stop - 1) // WIDTH * WIDTH
             bundle = self.bundle(first // WIDTH)
             for index in reversed(range(max(first, start), stop)):
-                yield index, self.parse(index, bundle[index - first])
+                if is_known(entry := self.parse(index, bundle[index - first])):
+                    yield index, entry
             stop = first
 
     def latest_settings(self, start: int = 0) -> Entry | None:

@@ -21,14 +21,15 @@ from typing import NamedTuple
 from surveyor.crawl import outbox
 from surveyor.crawl.survey import Survey
 from surveyor.crawl.transaction import Transaction
-from surveyor.entries import digest
+from surveyor.entries import digest, publishes
 from surveyor.errors import ProofError, UsageError
 from surveyor.ledger import url_index
 from surveyor.ledger.catch_up import CatchUp
 from surveyor.ledger.head import HEAD, LedgerHead
-from surveyor.ledger.publisher import NEW_LOG_ADVICE, check_key, extend_index, open_signer, tiled_size
+from surveyor.ledger.publisher import check_key, extend_index, open_signer
 from surveyor.ledger.reader import Log, in_order
 from surveyor.ledger.replay import Holdings
+from surveyor.ledger.restored import NEW_LOG_ADVICE, tiled_size
 from surveyor.ledger.schema import seal
 from surveyor.store.layout import links_key, text_key
 from surveyor.store.ports import Files
@@ -72,6 +73,8 @@ def recover(survey: Survey, keys: KeyKeeper, source: Source) -> Recovery:
         return Recovery(log.size, 0, 0, [])
 
     survey.atomically(partial(_begin, head))
+    if not publishes(log.latest_settings(head.size) or {}):
+        files.make_private()
     missing = _copy_texts(log, source, files, [key for key, holders in holdings.holders.items() if holders])
     _copy_ledger(log, files, head.size)
     catch_up = CatchUp(survey, log, head.size)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from surveyor.current import State, moved_to, read_at, state_of
+from surveyor.current import State, destination, read_at, state_of
 from surveyor.entries import Outcome
 from surveyor.errors import ProofError, StoreError
 from surveyor.http import urls
@@ -53,7 +53,7 @@ def _set_state(db: sqlite3.Connection, index: int, entry: Entry, state: State) -
     page = urls.identity(entry["url"])
     recipe = entry["recipe"] if state == State.CURRENT else None
     text = (entry["sha256"], entry.get("meta_sha256"), read_at(entry), recipe)
-    row = (page, entry["url"], state.value, *text, index, moved_to(entry))
+    row = (page, entry["url"], state.value, *text, index, destination(entry))
     db.execute("INSERT OR REPLACE INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
     if state == State.WITHDRAWN:
         db.execute("INSERT OR IGNORE INTO withdrawn VALUES (?)", (page,))

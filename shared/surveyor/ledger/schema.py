@@ -1,7 +1,8 @@
 """Ledger entries as bytes, and the shape that a stranger's entry must have. Pure.
 
-An entry is one of the four kinds in `surveyor.entries`, as canonical JSON. If that would exceed 65,535 bytes, its
-`links` (or `settings`) is null, and `links_sha256` (or `settings_sha256`) names the file under `links/` that holds it.
+An entry is canonical JSON. Readers pass over one whose type is not in `surveyor.entries`.
+If it would exceed 65,535 bytes, its `links` (or `settings`) is null, and `links_sha256` (or `settings_sha256`) names
+the file under `links/` that holds it.
 """
 
 from typing import Annotated, Any, Literal, NotRequired
@@ -38,7 +39,7 @@ _Word = Annotated[str, Field(max_length=200)]
 @with_config(_CONFIG)
 class _Visit(TypedDict):
     type: Literal["visit"]
-    v: Literal[1, 2]
+    v: Literal[1, 2, 3]
     url: _Url
     outcome: _Word
     reason: _Word | None
@@ -55,6 +56,8 @@ class _Visit(TypedDict):
     meta_sha256: NotRequired[_Digest | None]
     moved_to: NotRequired[_Url | None]
     read_at: NotRequired[_Moment | None]
+    surprising: NotRequired[bool]
+    same_as: NotRequired[_Url | None]
 
 
 @with_config(_CONFIG)
@@ -71,13 +74,14 @@ class _Settings(TypedDict):
     seeds: _Urls
     limits: _Limits
     site_files: NotRequired[bool]
+    publish: NotRequired[bool]
     uses: NotRequired[Annotated[list[_Word], Field(fail_fast=True)]]
 
 
 @with_config(_CONFIG)
 class _SettingsChange(TypedDict):
     type: Literal["settings"]
-    v: Literal[1, 2]
+    v: Literal[1, 2, 3]
     at: _Moment
     settings: _Settings | None
     settings_sha256: NotRequired[_Digest]
@@ -86,7 +90,7 @@ class _SettingsChange(TypedDict):
 @with_config(_CONFIG)
 class _Links(TypedDict):
     type: Literal["links"]
-    v: Literal[2]
+    v: Literal[2, 3]
     at: _Moment
     url: _Url
     depth: _Count
@@ -98,22 +102,35 @@ class _Links(TypedDict):
 @with_config(_CONFIG)
 class _Ban(TypedDict):
     type: Literal["ban"]
-    v: Literal[2]
+    v: Literal[2, 3]
     at: _Moment
     url: _Url
     prefix: bool
     undo: bool
 
 
+@with_config(_CONFIG)
+class _Clock(TypedDict):
+    type: Literal["clock"]
+    v: Literal[3]
+    at: _Moment
+    host: Annotated[str, Field(max_length=MAX_URL_LENGTH)]
+
+
 _LAZY = ConfigDict(defer_build=True)
 _ENTRY: TypeAdapter[Any] = TypeAdapter(
-    Annotated[_Visit | _SettingsChange | _Links | _Ban, Field(discriminator="type")], config=_LAZY
+    Annotated[_Visit | _SettingsChange | _Links | _Ban | _Clock, Field(discriminator="type")], config=_LAZY
 )
 _BULK: dict[str, TypeAdapter[Any]] = {
     "links": TypeAdapter(_Urls, config=_LAZY),
     "settings": TypeAdapter(_Settings),
 }
+_TYPES = frozenset({"visit", "settings", "links", "ban", "clock"})
 _BULK_FIELDS = {"visit": "links", "links": "links", "settings": "settings"}
+
+
+def is_known(entry: Entry) -> bool:
+    return entry["type"] in _TYPES
 
 
 def bulk_field(entry: Entry) -> str | None:
@@ -142,6 +159,8 @@ def parse(index: int, data: bytes) -> Entry:
         entry: Entry = _ENTRY.validate_json(data)
     except ValidationError as error:
         for detail in error.errors():
+            if detail["type"] == "union_tag_invalid" and isinstance(detail["input"]["type"], str):
+                return dict(detail["input"])
             if detail["loc"][1:] == ("v",) and isinstance(detail["input"], int) and detail["input"] > ENTRY_VERSION:
                 raise UsageError(f"entry {index} has format {detail['input']}. Upgrade surveyor to read it.") from None
         raise malformed(f"entry {index}", error) from None

@@ -1,66 +1,48 @@
-"""Upgrading a store from format 1, whose rows do not say which pages are current or where pages have moved."""
+"""Upgrading a store of an earlier format, by working out each page's state again from the visit that decided it.
+
+Rows of format 1 do not say which pages are current or where pages have moved. Format 2 let some refusals pass.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from itertools import islice
 
-from surveyor.clock import epoch
-from surveyor.crawl import parking, redirects, withdrawal
-from surveyor.crawl.models import OUTBOX, SETTINGS_KEY, STORE_VERSION, OutboxEntry, Page, StoredSettings, page_key
+from surveyor.crawl import parking
+from surveyor.crawl.models import OUTBOX, SETTINGS_KEY, STORE_VERSION, OutboxEntry, Page, StoredSettings
+from surveyor.crawl.page_state import next_state
 from surveyor.crawl.survey import Survey
 from surveyor.crawl.transaction import Transaction
-from surveyor.current import State, state_of
-from surveyor.entries import Outcome
+from surveyor.crawl.withdrawal import settle_moves
+from surveyor.current import State, state_after
+from surveyor.entries import ENTRY_VERSION, Outcome, Visit
+from surveyor.http.messages import TEMPORARY_STATUSES
 from surveyor.ledger.reader import OwnLog
 from surveyor.ledger.replay import replay
 from surveyor.ledger.schema import Entry
 from surveyor.store.records import decode
 
-_PAGES_AT_ONCE = 15  # each may take six of a transaction's hundred writes
-_ROWS = "SELECT url, state, read_at, recipe, moved_to, ledger_index FROM page WHERE ledger_index > ? ORDER BY 6"
+_PAGES_AT_ONCE = 12  # each may take eight of a transaction's hundred writes
+_DERIVED = ("state", "read_at", "recipe", "refusal", "moved_to", "moved_at", "moved_for_now")
+# Format 1 does not record where a redirect led unless it was followed, but it does say that the target refused us.
 _REFUSED_TARGETS = {"to_disallowed": "robots_rule", "to_opted_out": "content_signal", "to_withdrawn": "by_operator"}
-_REFUSING_REASONS = ("status_401", "status_410", "status_451")
-
-
-class _Decided(NamedTuple):
-    """What the ledger says of one page."""
-
-    url: str
-    state: str
-    read_at: str
-    recipe: str | None
-    moved_to: str | None
-    ledger_index: int
 
 
 @dataclass
-class _Details:
-    """What the replay leaves out, noted as the entries go by."""
+class _Past:
+    """What the settings once were, noted as the entries go by."""
 
     max_bytes: int = 0  # under the last settings of format 1
-    refusals: dict[int, str] = field(default_factory=dict)  # by ledger index: the page's own response refused us
-    refused_targets: dict[int, str] = field(default_factory=dict)  # it led to a refused URL that is not recorded
+    names: set[str] = field(default_factory=set)
 
     def noting(self, log: OwnLog) -> Iterator[tuple[int, Entry]]:
         for index, entry in log.entries():
-            if entry["v"] == 1 and entry["type"] == "settings":
-                self.max_bytes = log.whole(entry)["settings"]["limits"]["max_bytes"]
-            elif entry["v"] == 1 and entry["elapsed_ms"] is not None:
-                self._note_response(index, entry)
+            if entry["type"] == "settings":
+                settings = log.whole(entry)["settings"]
+                self.names.add(settings["identity"]["name"])
+                self.max_bytes = settings["limits"]["max_bytes"] if entry["v"] == 1 else self.max_bytes
             yield index, entry
-
-    def _note_response(self, index: int, entry: Entry) -> None:
-        reason = entry["reason"]
-        if state_of(entry) in (State.REFUSED, State.WITHDRAWN) or reason in _REFUSING_REASONS:
-            self.refusals[index] = reason or entry["outcome"]
-        # A temporary redirect to a forbidden address is most often one to a login page.
-        elif reason in _REFUSED_TARGETS and (reason, entry["status"]) not in _TO_LOGIN:
-            self.refused_targets[index] = _REFUSED_TARGETS[reason]
-
-
-_TO_LOGIN = {("to_disallowed", status) for status in redirects.TEMPORARY_STATUSES}
 
 
 def is_needed(survey: Survey) -> bool:
@@ -70,58 +52,56 @@ def is_needed(survey: Survey) -> bool:
 def upgrade(survey: Survey, until: float = math.inf) -> bool:
     """Call it after the outbox has been published, and publish again afterwards. False if more is left to do.
 
-    It withdraws the texts of addresses that moved to a page which was then refused. The survey can run meanwhile.
+    It withdraws the texts of addresses that moved to a page which refuses us. The survey can run meanwhile.
     """
     survey.refresh()
-    if survey.stored_settings is None or not is_needed(survey):
+    if (stored := survey.stored_settings) is None or not is_needed(survey):
         return True
-    if any(decode(OutboxEntry, body).entry["v"] == 1 for _, body in survey.table.query(OUTBOX, limit=1)):
+    if any(decode(OutboxEntry, body).entry["v"] < ENTRY_VERSION for _, body in survey.table.query(OUTBOX, limit=1)):
         return False
-    details, done = _Details(), survey.stored_settings.upgraded_to
-    with replay(details.noting(OwnLog(survey.files))) as db:
-        rows = db.execute(_ROWS, (done,))
-        while batch := list(map(_Decided._make, rows.fetchmany(_PAGES_AT_ONCE))):
-            if survey.clock.now() >= until or not survey.atomically(partial(_upgrade_pages, batch, details)):
-                break
-            done = batch[-1].ledger_index
-    finished = not batch and withdrawal.settle_moves(survey, until)
-    survey.atomically(partial(_mark, done, finished))
+    past, log, done = _Past(), OwnLog(survey.files), stored.upgraded_to
+    with replay(past.noting(log)) as db:
+        sql = "SELECT ledger_index FROM page WHERE ledger_index > ? AND (state != 'current' OR ? = 1)"
+        deciding = {index for (index,) in db.execute(sql, (done, stored.store_version))}
+    visits = ((index, Visit.of(entry)) for index, entry in log.entries(done) if index in deciding)
+    while batch := list(islice(visits, _PAGES_AT_ONCE)):
+        if survey.clock.now() >= until or not survey.atomically(partial(_upgrade_pages, batch, past)):
+            break
+        done = batch[-1][0]
+    finished = not batch and settle_moves(survey, until)
+    survey.atomically(partial(_mark, done, finished, past.names - {survey.settings.identity.name}))
     survey.refresh()
     return finished
 
 
-def _upgrade_pages(batch: list[_Decided], details: _Details, txn: Transaction) -> bool:
+def _upgrade_pages(batch: list[tuple[int, Visit]], past: _Past, txn: Transaction) -> bool:
     """False, with nothing done, while one of the pages is being fetched."""
-    leases = (txn.host_of(decided.url).lease for decided in batch)
-    if any(lease and txn.now < lease.until and lease.url in {each.url for each in batch} for lease in leases):
+    leases = ((txn.host_of(visit.url).lease, visit.url) for _, visit in batch)
+    if any(lease and txn.now < lease.until and lease.url == url for lease, url in leases):
         return False
-    txn.prefetch(page_key(decided.url) for decided in batch)
-    for decided in batch:
-        if (page := txn.page(decided.url)) and page.state is None:
-            _upgrade_page(txn, page, decided, details)
+    for _, visit in batch:
+        if (page := txn.page(visit.url)) and page.state in (None, state_after(visit.outcome, visit.reason)):
+            _upgrade_page(txn, page, visit, past)
             parking.update(page.url, txn)
     return True
 
 
-def _upgrade_page(txn: Transaction, page: Page, decided: _Decided, details: _Details) -> None:
-    page.state, page.read_at, page.recipe = State(decided.state), epoch(decided.read_at), decided.recipe
-    page.refusal = details.refusals.get(decided.ledger_index)
-    page.too_large_for = details.max_bytes if page.outcome == Outcome.TOO_LARGE else 0
+def _upgrade_page(txn: Transaction, before: Page, visit: Visit, past: _Past) -> None:
+    derived = next_state(before, visit, txn.policy.limits).page
+    page = replace(before, **{name: getattr(derived, name) for name in _DERIVED})
+    if before.state is None and page.outcome == Outcome.TOO_LARGE:
+        page.too_large_for = past.max_bytes
+    is_firm = visit.status not in TEMPORARY_STATUSES or visit.reason == "to_withdrawn"
+    if page.state == State.MOVED and not page.moved_to and is_firm:
+        page.refusal = _REFUSED_TARGETS.get(visit.reason or "")
     txn.put_page(page)
-    if decided.moved_to:
-        redirects.record_move(txn, page, decided.moved_to)
-    if reason := details.refused_targets.get(decided.ledger_index):
-        page.refusal = reason
-        if page.texts or page.noted:
-            txn.record(page, Outcome.WITHDRAWN, reason, txn.now)
-    if page.refusal:
-        withdrawal.note_moves(txn, page.url)
+    txn.file_move(before, page, again=bool(page.moved_to and page.texts))
+    if page.refusal and page.state == State.MOVED and (page.texts or page.noted):
+        txn.record(page, Outcome.WITHDRAWN, page.refusal, txn.now)
 
 
-def _mark(done: int, finished: bool, txn: Transaction) -> None:
+def _mark(done: int, finished: bool, names: set[str], txn: Transaction) -> None:
     if stored := txn.load(StoredSettings, SETTINGS_KEY):
-        txn.put(
-            replace(stored, store_version=STORE_VERSION, upgraded_to=0)
-            if finished
-            else replace(stored, upgraded_to=done)
-        )
+        version, done = (STORE_VERSION, 0) if finished else (stored.store_version, done)
+        former = sorted(names.union(stored.former_names))
+        txn.put(replace(stored, store_version=version, upgraded_to=done, former_names=former))

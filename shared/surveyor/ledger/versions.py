@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from surveyor.current import State, moved_to, read_at, state_of
+from surveyor.current import State, destination, read_at, state_of
 from surveyor.entries import Outcome, digest
 from surveyor.ledger.schema import Entry
 
@@ -51,7 +51,7 @@ def reading_of(index: int, entry: Entry) -> Reading | None:
     if (state := state_of(entry)) is None:
         return None
     recipe = entry["recipe"] if state == State.CURRENT else None
-    version = Version(state, entry["sha256"], entry.get("meta_sha256"), recipe, moved_to(entry))
+    version = Version(state, entry["sha256"], entry.get("meta_sha256"), recipe, destination(entry))
     return Reading(index, entry["url"], version, entry["outcome"], entry["reason"], entry["fetched_at"], read_at(entry))
 
 

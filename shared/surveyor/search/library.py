@@ -13,6 +13,7 @@ from surveyor.clock import SystemClock
 from surveyor.errors import UsageError
 from surveyor.http import urls
 from surveyor.ledger.reader import Log
+from surveyor.ledger.restored import check_folder
 from surveyor.search import indexing, mirrors
 from surveyor.search.index import (
     OWN,
@@ -29,7 +30,7 @@ from surveyor.search.index import (
 from surveyor.search.matching import Matcher
 from surveyor.search.query import Query, SiteFilter, parse
 from surveyor.search.results import Copy, Results, find
-from surveyor.store.folder import DataFolder, Folder
+from surveyor.store.folder import DataFolder, Folder, store_folder
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY
 
 
@@ -157,8 +158,9 @@ class Library:
         """Each as a snapshot. Before that, ours is brought up to date, and `prepare` may change the searchable ones."""
         with ExitStack() as stack:
             indexes = []
-            if own and (self.data / "public" / CHECKPOINT_KEY).exists():
-                files = Folder(self.data / "public", self.data / "scratch")
+            if own and (store_folder(self.data) / CHECKPOINT_KEY).exists():
+                check_folder(self.data)
+                files = Folder(store_folder(self.data), self.data / "scratch")
                 indexes.append(stack.enter_context(indexing.own_index(files, self.data, seconds, progress)))
             indexes += [stack.enter_context(opened(path)) for path in kept_files(self.data, bookmarks=self._bookmarks)]
             indexes = [index for index in indexes if self._use is None or self._use in index.uses]

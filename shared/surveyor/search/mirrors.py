@@ -20,7 +20,7 @@ from surveyor.search.index import (
     writable,
 )
 from surveyor.search.indexing import apply_restrictions, apply_states, read_pending, replayed
-from surveyor.store.folder import DataFolder, locked
+from surveyor.store.folder import DataFolder, locked, store_folder
 from surveyor.tlog.checkpoint import b64
 from surveyor.tlog.source import Source, open_source
 
@@ -42,7 +42,7 @@ class Changes(NamedTuple):
 
 def update(data: Path, source: Source, key: str | None, progress: Progress = no_progress) -> tuple[Mirror, Changes]:
     """Copy what is new. If anything fails, the mirror stays as it was, except that it obeys signed withdrawals."""
-    if source.name == str((data / "public").resolve()):
+    if source.name == str(store_folder(data).resolve()):
         raise UsageError(f"{source.name} is this survey's own corpus, which is searched already")
     log = open_log(source, key)
     DataFolder(data, create=True).table.close()
@@ -129,7 +129,7 @@ def listing(data: Path) -> list[Mirror]:
 def forget(data: Path, typed: str) -> str:
     """Delete the mirror of a SOURCE, which may be gone by now, and give the name that it was kept under."""
     folder = Path(os.path.expanduser(typed.strip())).resolve()  # noqa: PTH111  (Path raises for an unknown user)
-    names = [typed.strip(), str(folder), str(folder / "public")]
+    names = [typed.strip(), str(folder), str(store_folder(folder))]
     with suppress(UsageError), closing(open_source(typed)) as source:
         names.insert(0, source.name)
     for name in names:

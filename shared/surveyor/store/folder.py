@@ -13,6 +13,13 @@ from surveyor.store.layout import meta_key, text_key
 from surveyor.store.sqlite import SqliteTable, is_writable
 
 _ABANDONED_SECONDS = 3600
+_PUBLIC, _PRIVATE = "public", "private"
+
+
+def store_folder(data: Path) -> Path:
+    """Where a data folder keeps its texts, ledger and site."""
+    public, private = data / _PUBLIC, data / _PRIVATE
+    return private if private.is_dir() and ((private / "ledger").is_dir() or not public.is_dir()) else public
 
 
 @contextmanager
@@ -46,7 +53,20 @@ class Folder:
     def get(self, key: str) -> bytes | None:
         with self._translated(key), suppress(FileNotFoundError), FileIO(f"{self.root}/{key}") as file:
             return file.readall()  # a third of the time of `Path.read_bytes`
-        return None
+        return self.get(key) if self._has_moved() else None
+
+    def make_private(self) -> None:
+        if self.root.name == _PUBLIC and not self._has_moved():
+            with self._translated(""):
+                self.root.mkdir(exist_ok=True)
+                self.root = self.root.rename(self.root.with_name(_PRIVATE))
+                sync(self.root.parent)
+
+    def _has_moved(self) -> bool:
+        """Follows the folder if another process has made it private."""
+        if moved := self.root.name == _PUBLIC and store_folder(self.root.parent) != self.root:
+            self.root = self.root.with_name(_PRIVATE)
+        return moved
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated(key):
@@ -64,6 +84,7 @@ class Folder:
         try:
             os.replace(self._draft, f"{self.root}/{key}")  # noqa: PTH105  # `Path.replace` parses the new path
         except FileNotFoundError:
+            self._has_moved()
             (self.root / key).parent.mkdir(parents=True, exist_ok=True)
             self._draft.replace(self.root / key)
             self._unsynced.update(map(str, Path(key).parents))
@@ -91,6 +112,7 @@ class Folder:
                     draft.unlink()
 
     def delete(self, key: str) -> None:
+        self._has_moved()
         target = self.root / key
         with self._translated(key), suppress(FileNotFoundError):
             target.unlink()
@@ -99,6 +121,7 @@ class Folder:
             target.parent.rmdir()
 
     def keys(self, folder: str) -> list[str]:
+        self._has_moved()
         below = (self.root / folder).rglob("*")
         return sorted(path.relative_to(self.root).as_posix() for path in below if path.is_file())
 
@@ -114,7 +137,7 @@ _DATABASE = "survey.db"
 
 
 class DataFolder:
-    """Only `public/` is for others to see. Everything beside it is private."""
+    """Only `public/` is for others to see. In a survey that does not publish, it is named `private/`."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         if not self.exists(path):
@@ -129,7 +152,7 @@ class DataFolder:
         self.path = path
         self.writable = is_writable(path / _DATABASE)
         self.table = SqliteTable(path / _DATABASE)
-        self.files = Folder(path / "public", path / "scratch")
+        self.files = Folder(store_folder(path), path / "scratch")
 
     @staticmethod
     def exists(path: Path) -> bool:

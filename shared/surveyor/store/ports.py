@@ -83,6 +83,9 @@ class Files(Protocol):
     def keys(self, folder: str) -> list[str]:
         """Every key below a folder, whose name ends in a slash."""
 
+    def make_private(self) -> None:
+        """Take every file out of the public's reach for good. Raises UsageError where that cannot be done."""
+
 
 class Queue(Protocol):
     """Messages arrive at least once, in any order."""

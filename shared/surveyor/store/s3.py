@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
-from surveyor.errors import Conflict
+from surveyor.errors import Conflict, UsageError
 from surveyor.store import layout
 from surveyor.store.aws import attempts, error_code, translated
 
@@ -54,6 +54,9 @@ class S3Files:
         with translated(self._url(folder)):
             pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=folder)
             return [found["Key"] for page in pages for found in page.get("Contents", ())]
+
+    def make_private(self) -> None:
+        raise UsageError("publish is false, and a stack's bucket is public")
 
     def _put(self, key: str, data: bytes, **condition: Any) -> None:
         self._client.put_object(

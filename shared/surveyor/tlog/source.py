@@ -14,6 +14,7 @@ from surveyor.clock import Clock, SystemClock
 from surveyor.errors import ProofError, StoreError, UsageError
 from surveyor.http import urls
 from surveyor.http.messages import Request, Response
+from surveyor.store.folder import store_folder
 from surveyor.store.ports import Files
 
 if TYPE_CHECKING:
@@ -46,8 +47,8 @@ def open_source(text: str) -> Source:
     path = Path(os.path.expanduser(text))  # noqa: PTH111  (Path raises for an unknown user)
     if not text or not path.is_dir():
         raise UsageError(f"{text[:200]!r} is neither a folder nor a URL that starts with https:// or http://")
-    if not (path / "ledger").is_dir() and (path / "public").is_dir() and not (path / "public").is_symlink():
-        path /= "public"
+    if not (path / "ledger").is_dir() and (inner := store_folder(path)).is_dir() and not inner.is_symlink():
+        path = inner
     return PublicFolder(path)
 
 

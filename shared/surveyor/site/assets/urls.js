@@ -83,7 +83,7 @@ class Surface {
     if (secret) return `its parameter ${secret} looks like a credential, and none is ever sent`;
     const found = (await banned(parts, host)) ?? (await forbidden(parts, host)) ?? this.#objection(url, parts);
     const path = parts.target.split("?")[0];
-    if (found || isKnown || !(this.patterns.asset.test(path) || path.startsWith("/cdn-cgi/"))) return found;
+    if (found || isKnown || !((this.patterns.asset.test(path) && !/\.[A-Z][a-z][^.]*$/.test(path)) || path.startsWith("/cdn-cgi/"))) return found;
     return "its name ends like an image, an archive or another file that is no page";
   }
 

@@ -27,10 +27,10 @@ from benchmarks import harness
 from benchmarks.aws_bill import Costs, bill
 from benchmarks.aws_meter import Meter
 from benchmarks.harness import Row
-from surveyor.crawl import planner, stored_settings
-from surveyor.crawl.models import Page
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import planner, stored_settings
+from surveyor.crawler.models import Page
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.settings import validate
 from surveyor.store.aws import Aws
 from tests.stack.emulator import EMULATOR, Checkout, Stack, ministack

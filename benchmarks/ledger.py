@@ -13,8 +13,8 @@ from unittest.mock import patch
 from benchmarks import synthetic
 from benchmarks.harness import DEBIAN_DOCS, Row, folder_pages, served, show, surveyor
 from surveyor.clock import rfc3339
-from surveyor.crawl.models import Page
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.models import Page
+from surveyor.crawler.survey import Survey
 from surveyor.entries import Outcome, digest
 from surveyor.extract.result import RECIPE
 from surveyor.extract.worker import extract

@@ -11,12 +11,12 @@ from typing import Any
 from benchmarks import harness
 from benchmarks.harness import Row
 from surveyor.clock import SystemClock
-from surveyor.crawl import planner
-from surveyor.crawl.models import Page
-from surveyor.crawl.runner import Agenda
-from surveyor.crawl.stored_settings import apply_settings
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import planner
+from surveyor.crawler.models import Page
+from surveyor.crawler.runner import Agenda
+from surveyor.crawler.stored_settings import apply_settings
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.settings import QED_SURVEYOR, validate
 from surveyor.store.folder import DataFolder
 from surveyor.store.ports import Files, Table

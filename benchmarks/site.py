@@ -12,7 +12,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks import harness, synthetic
 from benchmarks.harness import Row
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.survey import Survey
 from surveyor.ledger.reader import OwnLog
 from surveyor.local import LocalHome
 from surveyor.site.publisher import publish_site

@@ -11,10 +11,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-from surveyor.crawl.models import Page, file_key
-from surveyor.crawl.stored_settings import apply_settings
-from surveyor.crawl.transaction import Transaction
-from surveyor.crawl.visits import basis
+from surveyor.crawler.models import Page, file_key
+from surveyor.crawler.stored_settings import apply_settings
+from surveyor.crawler.transaction import Transaction
+from surveyor.crawler.visits import basis
 from surveyor.entries import Outcome, canonical, digest
 from surveyor.extract import metadata
 from surveyor.extract.result import RECIPE

@@ -71,7 +71,7 @@ class Visit:
     meta_sha256: str | None = None  # null for a text of `qed-text/1`, which has no metadata
     moved_to: str | None = None  # where a redirect led, whether or not it was followed
     read_at: str | None = None  # for `restored`: when the site served that text
-    surprising: bool = False  # the answer may be an outage's, so the page is asked again early: see crawl/outages.py
+    surprising: bool = False  # the answer may be an outage's, so the page is asked again early: see crawler/outages.py
     same_as: str | None = None  # another new page that had just given this short text, and is asked again early too
 
     def as_dict(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surveyor.clock import Clock, SystemClock
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.survey import Survey
 from surveyor.store.folder import DataFolder, locked
 
 

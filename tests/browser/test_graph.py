@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from tests.support.sites import Answer, page
 
 

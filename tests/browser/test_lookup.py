@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from surveyor.crawl import withdrawal
-from surveyor.crawl.status import explain
+from surveyor.crawler import withdrawal
+from surveyor.crawler.status import explain
 from tests.support.sites import Answer, page, redirect, robots
 
 CASES = json.loads((Path(__file__).parents[1] / "support/url_cases.json").read_text("utf-8"))

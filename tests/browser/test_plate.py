@@ -9,7 +9,7 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from surveyor.crawl import withdrawal
+from surveyor.crawler import withdrawal
 from tests.support.sites import Answer, page, robots
 from tests.support.surveys import Surveyor, command
 

@@ -13,7 +13,7 @@ import pytest
 from surveyor.cli.options import url_argument
 from surveyor.cli.progress import opening
 from surveyor.cli.settings import Followed, remember, settings_for
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from surveyor.errors import UsageError
 from surveyor.settings import Purpose, load
 from tests.support.sites import SITE_FILES, Answer, page, redirect, robots

@@ -2,7 +2,7 @@
 
 import pytest
 
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from tests.support.sites import Answer, page, redirect
 from tests.support.surveys import command
 

@@ -4,12 +4,12 @@ import itertools
 
 import pytest
 
-from surveyor.crawl import planner
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.models import SETTINGS_KEY, Job, StoredSettings
-from surveyor.crawl.politeness import Claim
-from surveyor.crawl.runner import Agenda
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import planner
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.models import SETTINGS_KEY, Job, StoredSettings
+from surveyor.crawler.politeness import Claim
+from surveyor.crawler.runner import Agenda
+from surveyor.crawler.survey import Survey
 from surveyor.errors import StoreError, UsageError
 from surveyor.http.client import HttpClient
 from surveyor.store.ports import Write

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from surveyor.http import urls
 from tests.support.sites import Answer, Everywhere, html, page, redirect, robots, words
 from tests.support.surveys import Surveyor, command

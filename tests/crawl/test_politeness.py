@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.models import Job
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.models import Job
 from tests.support.sites import Answer, page, redirect, robots
 from tests.support.surveys import Surveyor
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from surveyor.http.client import HttpClient
 from tests.support.sites import Answer, Site, page, redirect, robots
 

@@ -26,7 +26,7 @@ def test_a_revisit_waits_14_days_and_is_conditional(surveyor, site, clock):
 def test_a_new_recipe_reads_the_page_in_full(surveyor, site, clock, monkeypatch):
     host = site({"/": page(headers={"ETag": '"v1"'})})
     surveyor.crawl(host.url())
-    monkeypatch.setattr("surveyor.crawl.visits.RECIPE", "qed-text/99")
+    monkeypatch.setattr("surveyor.crawler.visits.RECIPE", "qed-text/99")
     clock.pass_days(15)
     [visit] = surveyor.crawl()
     assert (visit.outcome, visit.recipe) == ("unchanged", "qed-text/99")

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 
-from surveyor.crawl.status import explain
+from surveyor.crawler.status import explain
 from tests.support.sites import NOINDEX, Answer, Everywhere, page, redirect, words
 from tests.support.surveys import command
 

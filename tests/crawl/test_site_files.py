@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from surveyor.clock import MINUTE
-from surveyor.crawl.status import explain, host_report
+from surveyor.crawler.status import explain, host_report
 from tests.support.sites import SITE_FILES, Answer, page, redirect, robots
 from tests.support.surveys import command
 

@@ -3,10 +3,10 @@
 import pytest
 
 from surveyor.clock import DAY
-from surveyor.crawl import planner, withdrawal
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.models import Job
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import planner, withdrawal
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.models import Job
+from surveyor.crawler.survey import Survey
 from surveyor.errors import SurveyorError
 from surveyor.http.client import HttpClient
 from tests.support.sites import Answer, page, redirect, robots

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from surveyor.crawl import withdrawal
+from surveyor.crawler import withdrawal
 from surveyor.entries import digest
 from surveyor.errors import ProofError, SurveyorError, UsageError
 from surveyor.export import shards

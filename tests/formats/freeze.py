@@ -11,7 +11,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from surveyor.crawl import withdrawal
+from surveyor.crawler import withdrawal
 from surveyor.http import urls
 from surveyor.http.client import HttpClient
 from tests.support.corpus import about, copy, published, revisit

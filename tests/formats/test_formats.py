@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from surveyor.crawl import planner
-from surveyor.crawl.models import STORE_VERSION
+from surveyor.crawler import planner
+from surveyor.crawler.models import STORE_VERSION
 from surveyor.http import urls
 from tests.formats.freeze import Relocated, handbook, unpack
 from tests.support.corpus import found, log_of

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surveyor.crawl import links
+from surveyor.crawler import links
 from surveyor.http import urls
 from surveyor.http.surface import Surface
 

@@ -8,8 +8,8 @@ from functools import partial
 
 from surveyor.cli.verify import run_audit
 from surveyor.clock import DAY, rfc3339
-from surveyor.crawl.models import Page, page_key
-from surveyor.crawl.stored_settings import succeed
+from surveyor.crawler.models import Page, page_key
+from surveyor.crawler.stored_settings import succeed
 from surveyor.entries import Outcome, Visit, canonical, digest, visit_entry
 from surveyor.ledger.publisher import publish_ledger_here
 from surveyor.ledger.reader import open_log

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surveyor.crawl.models import OutboxEntry
+from surveyor.crawler.models import OutboxEntry
 from surveyor.entries import Outcome, canonical
 from surveyor.errors import ProofError, UsageError
 from surveyor.ledger.reader import open_log

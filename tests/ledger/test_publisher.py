@@ -4,8 +4,8 @@ import stat
 
 import pytest
 
-from surveyor.crawl.models import OUTBOX, text_row
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.models import OUTBOX, text_row
+from surveyor.crawler.survey import Survey
 from surveyor.errors import ProofError, StoreError
 from surveyor.ledger import publisher, url_index
 from surveyor.ledger.publisher import KEY_FILE, Appender, publish_ledger

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from surveyor.clock import DAY, HOUR
-from surveyor.crawl.models import Page, pages_of
-from surveyor.crawl.withdrawal import withdraw
+from surveyor.crawler.models import Page, pages_of
+from surveyor.crawler.withdrawal import withdraw
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.recovery import recover
 from surveyor.store.records import scan

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.withdrawal import withdraw
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.withdrawal import withdraw
 from surveyor.errors import ProofError, StoreError
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.reader import open_log

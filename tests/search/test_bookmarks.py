@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from surveyor.clock import SystemClock
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.survey import Survey
 from surveyor.errors import SurveyorError
 from surveyor.http.client import HttpClient
 from surveyor.search import bookmarks, index

@@ -5,8 +5,8 @@ import json
 from collections import Counter
 
 from surveyor.clock import rfc3339
-from surveyor.crawl.models import Page, pages_of
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.models import Page, pages_of
+from surveyor.crawler.survey import Survey
 from surveyor.export.manifest import Selection
 from surveyor.export.write import export
 from surveyor.ledger.reader import open_log

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from surveyor.clock import DAY
-from surveyor.crawl import politeness
+from surveyor.crawler import politeness
 from surveyor.current import State, state_of
 from tests.simulation.accounts import corpus_objections, discrepancies, visits_of
 from tests.simulation.observer import Observer
@@ -34,8 +34,8 @@ def test_no_promise_bends_and_nothing_is_lost_under_faults(tmp_path):
     ("rule", "objection"),
     [
         ("surveyor.ledger.replay.state_of", "the export has"),
-        ("surveyor.crawl.withdrawal.settle_moves", "a refused text is public"),
-        ("surveyor.crawl.outages.is_held", "an outage touched"),
+        ("surveyor.crawler.withdrawal.settle_moves", "a refused text is public"),
+        ("surveyor.crawler.outages.is_held", "an outage touched"),
     ],
 )
 def test_without_a_rule_for_current_pages_the_observer_objects(tmp_path, monkeypatch, rule, objection):

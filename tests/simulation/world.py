@@ -10,12 +10,12 @@ import sqlite3
 from functools import partial
 
 from surveyor.clock import DAY
-from surveyor.crawl import planner
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.models import Job
-from surveyor.crawl.politeness import Claim, Later
-from surveyor.crawl.stored_settings import apply_settings
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import planner
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.models import Job
+from surveyor.crawler.politeness import Claim, Later
+from surveyor.crawler.stored_settings import apply_settings
+from surveyor.crawler.survey import Survey
 from surveyor.errors import StoreError
 from surveyor.extract.page import read_page
 from surveyor.ledger.publisher import publish_ledger

@@ -1,10 +1,10 @@
-"""The survey's state, as `status` and the plate both take it from crawl/activity.py."""
+"""The survey's state, as `status` and the plate both take it from crawler/activity.py."""
 
 import pytest
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawl import activity, withdrawal
-from surveyor.crawl.runner import Runner
+from surveyor.crawler import activity, withdrawal
+from surveyor.crawler.runner import Runner
 from surveyor.http.client import HttpClient
 from tests.support.sites import Answer, page
 from tests.support.surveys import Visits

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from surveyor.crawl.fetch_once import OneOffFetcher
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.fetch_once import OneOffFetcher
+from surveyor.crawler.survey import Survey
 from surveyor.errors import StoreError, UsageError
 from surveyor.http.client import HttpClient
 from surveyor.ledger.publisher import publish_ledger_here
@@ -222,7 +222,7 @@ def test_an_ordinary_tick_does_not_import_jinja(surveyor, site):
         from surveyor.clock import SystemClock
         from surveyor.site.publisher import publish_site
         from surveyor.store.folder import DataFolder
-        from surveyor.crawl.survey import Survey
+        from surveyor.crawler.survey import Survey
         folder = DataFolder(pathlib.Path(sys.argv[1]))
         publish_site(Survey(folder.table, folder.files, SystemClock()))
         print("jinja2" in sys.modules)"""

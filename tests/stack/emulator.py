@@ -17,7 +17,7 @@ import boto3
 from botocore.config import Config
 
 from surveyor.aws.wiring import Wiring
-from surveyor.crawl.models import TICK
+from surveyor.crawler.models import TICK
 from tests.store.aws_stores import DUMMY_ACCOUNT, ROOT
 from tests.support.startup.loopback_only import LOG_VARIABLE
 

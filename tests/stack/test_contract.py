@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from surveyor.clock import SystemClock
-from surveyor.crawl.models import Text, text_row
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.models import Text, text_row
+from surveyor.crawler.survey import Survey
 from surveyor.store.aws import Aws
 from surveyor.store.records import read
 from tests.store.contract import AwsContract

@@ -5,7 +5,7 @@ import sys
 import pytest
 from botocore.exceptions import ClientError
 
-from surveyor.crawl.models import OUTBOX
+from surveyor.crawler.models import OUTBOX
 from tests.stack.emulator import EMULATOR, Checkout, anonymous, wait_for
 from tests.support.surveys import command
 

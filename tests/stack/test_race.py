@@ -3,7 +3,7 @@ import time
 from itertools import pairwise
 
 from surveyor.aws.planner import PlannerFunction
-from surveyor.crawl import outbox
+from surveyor.crawler import outbox
 from surveyor.settings import load
 from tests.aws.lambda_events import Recorded
 from tests.support.sites import page

@@ -57,7 +57,7 @@ def test_a_fetcher_starts_without_what_it_does_not_use(built, python, stack):
     script = "import app, sys; print(*sys.modules)"
     options = {"cwd": built.built / "FetcherFunction", "env": function_environment(built, stack.variables)}
     modules = subprocess.run([python, "-c", script], capture_output=True, text=True, check=True, **options).stdout
-    assert "surveyor.crawl.fetcher" in modules.split()
+    assert "surveyor.crawler.fetcher" in modules.split()
     assert {"aws_lambda_powertools.utilities.parser", "cryptography", "jinja2", "sqlite3"}.isdisjoint(modules.split())
 
 

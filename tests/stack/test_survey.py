@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 import pytest
 from botocore.exceptions import ClientError
 
-from surveyor.crawl.models import Job
+from surveyor.crawler.models import Job
 from surveyor.entries import digest
 from tests.stack.emulator import anonymous
 from tests.support.surveys import command, json_lines

@@ -1,6 +1,6 @@
 import pytest
 
-from surveyor.crawl.runner import Agenda
+from surveyor.crawler.runner import Agenda
 from surveyor.store.folder import Folder
 from surveyor.store.sqlite import SqliteTable
 from surveyor.tlog.keys import KeyFile

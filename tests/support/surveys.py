@@ -7,10 +7,10 @@ import threading
 from contextlib import contextmanager
 
 from surveyor.clock import DAY
-from surveyor.crawl.frontier import Frontier, outlook
-from surveyor.crawl.runner import Runner
-from surveyor.crawl.status import host_report
-from surveyor.crawl.stored_settings import apply_settings
+from surveyor.crawler.frontier import Frontier, outlook
+from surveyor.crawler.runner import Runner
+from surveyor.crawler.status import host_report
+from surveyor.crawler.stored_settings import apply_settings
 from surveyor.http.client import HttpClient
 from surveyor.ledger.audit import audit
 from surveyor.ledger.reader import OwnLog, open_log

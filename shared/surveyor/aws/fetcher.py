@@ -12,10 +12,10 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from surveyor.aws import sizing
 from surveyor.aws.wiring import Wiring
 from surveyor.clock import MINUTE
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.models import Job
-from surveyor.crawl.politeness import Later
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.models import Job
+from surveyor.crawler.politeness import Later
+from surveyor.crawler.survey import Survey
 from surveyor.entries import Visit
 from surveyor.errors import SurveyorError
 from surveyor.extract.result import Extraction

@@ -9,10 +9,10 @@ from aws_lambda_powertools.metrics import MetricUnit, single_metric
 
 from surveyor.aws.wiring import Wiring
 from surveyor.clock import HOUR, MINUTE
-from surveyor.crawl import planner, stored_settings
-from surveyor.crawl.models import OUTBOX
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import outbox_sort
+from surveyor.crawler import planner, stored_settings
+from surveyor.crawler.models import OUTBOX
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import outbox_sort
 from surveyor.ledger.head import HEAD, LedgerHead
 from surveyor.settings import Settings, validate
 from surveyor.store.ports import Queue

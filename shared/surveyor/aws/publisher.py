@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from aws_lambda_powertools import Logger
 
 from surveyor.aws.wiring import Wiring
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.survey import Survey
 from surveyor.ledger import upgrade
 from surveyor.ledger.publisher import publish_ledger
 from surveyor.site.publisher import publish_site

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from surveyor.clock import Clock, SystemClock
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.survey import Survey
 from surveyor.store.aws import Aws
 from surveyor.store.dynamodb import DynamoTable
 from surveyor.store.s3 import S3Files

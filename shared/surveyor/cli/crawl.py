@@ -17,10 +17,10 @@ from surveyor.cli import progress
 from surveyor.cli.options import DEFAULT_DATA, Config, Contact, Cooldown, DataToMake, from_home, seed_arguments
 from surveyor.cli.output import count, note, say
 from surveyor.cli.settings import DEFAULT_FILE, recall, remember, settings_for, with_identity, with_seeds
-from surveyor.crawl import redirects
-from surveyor.crawl.models import HELD
-from surveyor.crawl.runner import Runner
-from surveyor.crawl.stored_settings import apply_settings
+from surveyor.crawler import redirects
+from surveyor.crawler.models import HELD
+from surveyor.crawler.runner import Runner
+from surveyor.crawler.stored_settings import apply_settings
 from surveyor.demo import folder
 from surveyor.errors import SurveyorError, UsageError
 from surveyor.http.client import HttpClient

@@ -208,7 +208,7 @@ def log(
 
 def _own_visits(data: Path, stack: str | None, key: str | None, url: str | None, since: str | None) -> Iterator[Entry]:
     """These include the visits that still wait in the outbox."""
-    from surveyor.crawl.models import OUTBOX, OutboxEntry  # slow to import, and no other command here needs it
+    from surveyor.crawler.models import OUTBOX, OutboxEntry  # slow to import, and no other command here needs it
     from surveyor.store.records import scan
 
     moment, survey = None if since is None else since_moment(since), open_home(data, stack).survey

@@ -11,7 +11,7 @@ from surveyor.errors import UsageError
 
 # Every command loads this module, so it imports the rest only when that is used.
 if TYPE_CHECKING:
-    from surveyor.crawl.survey import Survey
+    from surveyor.crawler.survey import Survey
     from surveyor.store.folder import DataFolder
 
 DEFAULT_DATA = Path("surveyor-data")

@@ -11,11 +11,11 @@ from surveyor.cli import output
 from surveyor.cli.output import inert, note
 from surveyor.cli.status import closure_advice, explanation_lines
 from surveyor.clock import span
-from surveyor.crawl.frontier import Frontier, outlook
-from surveyor.crawl.models import HELD, Host
-from surveyor.crawl.politeness import Claim, Wanted
-from surveyor.crawl.status import HostReport, explain, finishing_times, host_report, left_out_words, total_left_out
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.frontier import Frontier, outlook
+from surveyor.crawler.models import HELD, Host
+from surveyor.crawler.politeness import Claim, Wanted
+from surveyor.crawler.status import HostReport, explain, finishing_times, host_report, left_out_words, total_left_out
+from surveyor.crawler.survey import Survey
 from surveyor.entries import Visit
 from surveyor.http import urls
 from surveyor.http.messages import Response

@@ -161,7 +161,7 @@ def _keep_bookmark(
     data: Path, url: str, config: Path | None, cooldown: float | None, contact: str | None, as_json: bool
 ) -> None:
     from surveyor.cli.settings import settings_for
-    from surveyor.crawl.survey import Survey
+    from surveyor.crawler.survey import Survey
     from surveyor.http.client import HttpClient
     from surveyor.local import LocalHome
     from surveyor.search import bookmarks

@@ -10,9 +10,9 @@ import typer
 from surveyor.cli.options import DEFAULT_DATA, Data, Home, Json, Stack, open_home, url_argument
 from surveyor.cli.output import count, say, say_json, stamped, when
 from surveyor.clock import span
-from surveyor.crawl import activity, planner, withdrawal
-from surveyor.crawl.activity import Activity
-from surveyor.crawl.status import (
+from surveyor.crawler import activity, planner, withdrawal
+from surveyor.crawler.activity import Activity
+from surveyor.crawler.status import (
     Explanation,
     OriginReport,
     explain,

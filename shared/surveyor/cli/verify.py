@@ -14,8 +14,8 @@ from surveyor.cli.options import DEFAULT_DATA, Config, Contact, Data, Json, Key,
 from surveyor.cli.output import count, note, say, stages
 from surveyor.cli.settings import reader_settings
 from surveyor.clock import SystemClock
-from surveyor.crawl.fetch_once import OneOffFetcher, Retrieval
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.fetch_once import OneOffFetcher, Retrieval
+from surveyor.crawler.survey import Survey
 from surveyor.entries import digest, uses_of
 from surveyor.errors import ProofError, SurveyorError, UsageError
 from surveyor.extract.result import RECIPE

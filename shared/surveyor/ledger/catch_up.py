@@ -13,11 +13,11 @@ from dataclasses import replace
 from functools import partial
 
 from surveyor.clock import epoch
-from surveyor.crawl import enqueue, outages, parking, politeness, schedule, stored_settings, withdrawal
-from surveyor.crawl.models import OUTBOX, SETTINGS_KEY, OutboxEntry, Page, StoredSettings
-from surveyor.crawl.page_state import ledger_end
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import enqueue, outages, parking, politeness, schedule, stored_settings, withdrawal
+from surveyor.crawler.models import OUTBOX, SETTINGS_KEY, OutboxEntry, Page, StoredSettings
+from surveyor.crawler.page_state import ledger_end
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import state_of
 from surveyor.entries import Outcome, Visit, digest
 from surveyor.http import urls

@@ -18,10 +18,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from surveyor.crawl import outbox
-from surveyor.crawl.models import OUTBOX, UNHELD, OutboxEntry
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import outbox
+from surveyor.crawler.models import OUTBOX, UNHELD, OutboxEntry
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import digest
 from surveyor.errors import Conflict, ProofError
 from surveyor.ledger.head import HEAD, Batch, LedgerHead

@@ -18,9 +18,9 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from surveyor.crawl import outbox
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import outbox
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import digest, publishes
 from surveyor.errors import ProofError, UsageError
 from surveyor.ledger import url_index

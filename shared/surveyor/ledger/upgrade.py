@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
-from surveyor.crawl import parking
-from surveyor.crawl.models import OUTBOX, SETTINGS_KEY, STORE_VERSION, OutboxEntry, Page, StoredSettings
-from surveyor.crawl.page_state import next_state
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
-from surveyor.crawl.withdrawal import settle_moves
+from surveyor.crawler import parking
+from surveyor.crawler.models import OUTBOX, SETTINGS_KEY, STORE_VERSION, OutboxEntry, Page, StoredSettings
+from surveyor.crawler.page_state import next_state
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
+from surveyor.crawler.withdrawal import settle_moves
 from surveyor.current import State, state_after
 from surveyor.entries import ENTRY_VERSION, Outcome, Visit
 from surveyor.http.messages import TEMPORARY_STATUSES

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surveyor.clock import rfc3339
-from surveyor.crawl.fetch_once import OneOffFetcher, Retrieval
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.fetch_once import OneOffFetcher, Retrieval
+from surveyor.crawler.survey import Survey
 from surveyor.entries import digest
 from surveyor.errors import SurveyorError
 from surveyor.http import urls

@@ -194,9 +194,9 @@ def _crawl_under_way(data: Path) -> list[str]:
     """What is looked for may be on a page that has not been read yet."""
     if not DataFolder.exists(data):
         return []
-    from surveyor.crawl.activity import Activity, phase_now  # slow to import, and needed only when nothing is found
-    from surveyor.crawl.models import WAITING
-    from surveyor.crawl.survey import Survey
+    from surveyor.crawler.activity import Activity, phase_now  # slow to import, and needed only when nothing is found
+    from surveyor.crawler.models import WAITING
+    from surveyor.crawler.survey import Survey
 
     folder = DataFolder(data)
     with closing(folder.table), suppress(UsageError):  # a folder of bookmarks and mirrors has no settings

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawl.activity import Phase
+from surveyor.crawler.activity import Phase
 from surveyor.errors import UsageError
 from surveyor.site.hosts import HostState
 from surveyor.site.journal import CHUNK_ROWS, Journal, VisitRow

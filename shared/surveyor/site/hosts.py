@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from surveyor import __version__
-from surveyor.crawl.activity import Hindrance, Prospect, closure_words
-from surveyor.crawl.models import Host
-from surveyor.crawl.policy import origin_files
-from surveyor.crawl.status import LEFT_OUT_CAUSES, OriginReport, SitemapReport, host_report
-from surveyor.crawl.survey import Survey
+from surveyor.crawler.activity import Hindrance, Prospect, closure_words
+from surveyor.crawler.models import Host
+from surveyor.crawler.policy import origin_files
+from surveyor.crawler.status import LEFT_OUT_CAUSES, OriginReport, SitemapReport, host_report
+from surveyor.crawler.survey import Survey
 from surveyor.entries import canonical, fingerprint
 from surveyor.http.robots import TDM_RESERVATION, Directive, Rule, Rules, citation
 from surveyor.settings import Limits, Settings

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawl.schedule import FIRST_RETRY_SECONDS
+from surveyor.crawler.schedule import FIRST_RETRY_SECONDS
 from surveyor.http import robots, urls
 from surveyor.http.directives import AI_USES, DEFAULT_PAUSE_SECONDS, MAX_PAUSE_SECONDS, Use
 from surveyor.http.messages import MAX_INFLATION, MAX_REDIRECTS

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from itertools import islice
 
 from surveyor.clock import epoch
-from surveyor.crawl import activity
-from surveyor.crawl.models import REROUTES, Page, Reroute, page_key
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import activity
+from surveyor.crawler.models import REROUTES, Page, Reroute, page_key
+from surveyor.crawler.survey import Survey
 from surveyor.current import state_after
 from surveyor.entries import Outcome, fingerprint
 from surveyor.errors import Conflict

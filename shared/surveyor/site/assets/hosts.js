@@ -1,4 +1,4 @@
-// The survey's state, and the table of hosts. The states come from crawl/activity.py: this only reads the clock.
+// The survey's state, and the table of hosts. The states come from crawler/activity.py: this only reads the clock.
 
 import { el, table } from "./dom.js";
 import { hostLink, number, relative, sum } from "./format.js";

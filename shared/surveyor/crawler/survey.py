@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from surveyor.clock import Clock
-from surveyor.crawl.models import HOSTS, SETTINGS_KEY, STORE_VERSION, Host, Page, StoredSettings, page_key
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler.models import HOSTS, SETTINGS_KEY, STORE_VERSION, Host, Page, StoredSettings, page_key
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Visit
 from surveyor.errors import Conflict, UsageError
 from surveyor.settings import Limits, Settings, validate

@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from surveyor.crawl.models import Bans, Discovery, Host, Origin, Parked, RobotsFile, StoredSettings
+from surveyor.crawler.models import Bans, Discovery, Host, Origin, Parked, RobotsFile, StoredSettings
 from surveyor.entries import Outcome, fingerprint
 from surveyor.errors import StoreError, SurveyorError
 from surveyor.http import urls

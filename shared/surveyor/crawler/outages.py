@@ -6,10 +6,10 @@ So a short outage touches three pages, and a real takedown is obeyed a day late 
 
 from typing import NamedTuple
 
-from surveyor.crawl import schedule, shapes
-from surveyor.crawl.models import Host, Page
-from surveyor.crawl.responses import Verdict
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import schedule, shapes
+from surveyor.crawler.models import Host, Page
+from surveyor.crawler.responses import Verdict
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import state_after
 from surveyor.entries import Outcome
 from surveyor.http.messages import TEMPORARY_STATUSES, Response

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from surveyor.crawl import enqueue
-from surveyor.crawl.links import Links
-from surveyor.crawl.models import Host, Page, page_key
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.responses import Verdict
+from surveyor.crawler import enqueue
+from surveyor.crawler.links import Links
+from surveyor.crawler.models import Host, Page, page_key
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.responses import Verdict
 from surveyor.http import urls
 from surveyor.http.messages import MAX_REDIRECTS, Request
 

@@ -8,8 +8,8 @@ from copy import copy
 from typing import NamedTuple
 
 from surveyor.clock import epoch
-from surveyor.crawl import schedule
-from surveyor.crawl.models import Page
+from surveyor.crawler import schedule
+from surveyor.crawler.models import Page
 from surveyor.current import PASSING_FAULTS, REFUSING_STATUSES, State, state_after
 from surveyor.entries import Outcome, Visit
 from surveyor.http.messages import TEMPORARY_STATUSES

@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from surveyor.crawl import enqueue, outages, page_state, politeness, schedule, shapes
-from surveyor.crawl.links import Links
-from surveyor.crawl.models import Host, Page, PendingLinks
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.politeness import Claim
-from surveyor.crawl.responses import Verdict
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import enqueue, outages, page_state, politeness, schedule, shapes
+from surveyor.crawler.links import Links
+from surveyor.crawler.models import Host, Page, PendingLinks
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.politeness import Claim
+from surveyor.crawler.responses import Verdict
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import state_after
 from surveyor.entries import WITH_TEXT, Outcome, digest
 from surveyor.extract.result import RECIPE

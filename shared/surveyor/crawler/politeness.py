@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import Any
 
 from surveyor.clock import DAY
-from surveyor.crawl import schedule
-from surveyor.crawl.models import Host, Lease
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.schedule import MARGIN_SECONDS, is_in_future
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import schedule
+from surveyor.crawler.models import Host, Lease
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.schedule import MARGIN_SECONDS, is_in_future
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import clock_entry
 from surveyor.http import urls
 from surveyor.http.directives import pause_seconds

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from surveyor.crawl import politeness, schedule
-from surveyor.crawl.models import WAITING, Origin, Page, RobotsFile, new_queue
-from surveyor.crawl.politeness import Claim, Later, Wanted
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import politeness, schedule
+from surveyor.crawler.models import WAITING, Origin, Page, RobotsFile, new_queue
+from surveyor.crawler.politeness import Claim, Later, Wanted
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Cause, Outcome, canonical, digest
 from surveyor.extract.result import Extraction
 from surveyor.http import robots, urls

@@ -1,10 +1,10 @@
 """Bringing one known page into line with the rules in force: parking it, withdrawing it, or letting it back in."""
 
 from surveyor.clock import rfc3339
-from surveyor.crawl import politeness, schedule, shapes, withdrawal
-from surveyor.crawl.models import Host, Page, Parked
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import politeness, schedule, shapes, withdrawal
+from surveyor.crawler.models import Host, Page, Parked
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import State
 from surveyor.entries import Outcome
 

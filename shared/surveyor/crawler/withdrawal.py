@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
-from surveyor.crawl import page_state, politeness
-from surveyor.crawl.models import (
+from surveyor.crawler import page_state, politeness
+from surveyor.crawler.models import (
     PENDING_MOVES,
     Bans,
     LeftOut,
@@ -22,9 +22,9 @@ from surveyor.crawl.models import (
     pages_of,
     text_row,
 )
-from surveyor.crawl.policy import Refusal
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler.policy import Refusal
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import State
 from surveyor.entries import Outcome, ban_entry, fingerprint
 from surveyor.errors import SurveyorError

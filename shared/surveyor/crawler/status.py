@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from surveyor.crawl import frontier, outages, planner, politeness, robots_cache, schedule, shapes
-from surveyor.crawl.models import HELD, LEFT_OUT, WAITING, Host, LeftOut, Page, Parked
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import frontier, outages, planner, politeness, robots_cache, schedule, shapes
+from surveyor.crawler.models import HELD, LEFT_OUT, WAITING, Host, LeftOut, Page, Parked
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.survey import Survey
 from surveyor.current import State
 from surveyor.entries import WITH_TEXT, Cause, Outcome
 from surveyor.http import urls

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from surveyor.clock import MINUTE
-from surveyor.crawl import enqueue, frontier, parking, politeness, review, schedule, stored_settings, withdrawal
-from surveyor.crawl.frontier import Frontier
-from surveyor.crawl.models import TICK, Host, Job, Page, Tick
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import enqueue, frontier, parking, politeness, review, schedule, stored_settings, withdrawal
+from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.models import TICK, Host, Job, Page, Tick
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.store.ports import MAX_DELAY_SECONDS, Queue
 from surveyor.store.records import read
 

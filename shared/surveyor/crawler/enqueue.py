@@ -10,11 +10,21 @@ from functools import partial
 from itertools import islice, repeat
 from typing import TypeVar
 
-from surveyor.crawl import parking, shapes
-from surveyor.crawl.models import PENDING_LINKS, Discovery, Host, LeftOut, Page, Parked, PendingLinks, Reroute, page_key
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import parking, shapes
+from surveyor.crawler.models import (
+    PENDING_LINKS,
+    Discovery,
+    Host,
+    LeftOut,
+    Page,
+    Parked,
+    PendingLinks,
+    Reroute,
+    page_key,
+)
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import fingerprint, links_entry
 from surveyor.http import urls
 from surveyor.http.messages import MAX_REDIRECTS

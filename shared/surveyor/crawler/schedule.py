@@ -3,7 +3,7 @@
 import math
 
 from surveyor.clock import DAY, MINUTE
-from surveyor.crawl.models import Origin, Page
+from surveyor.crawler.models import Origin, Page
 from surveyor.current import State
 from surveyor.http.directives import AI_USES
 from surveyor.settings import Limits, Settings

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from functools import cache, partial
 
-from surveyor.crawl import enqueue, parking, shapes, withdrawal
-from surveyor.crawl.models import Host, LeftOut, Page, pages_of
-from surveyor.crawl.policy import Policy, origin_files
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import enqueue, parking, shapes, withdrawal
+from surveyor.crawler.models import Host, LeftOut, Page, pages_of
+from surveyor.crawler.policy import Policy, origin_files
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import fingerprint
 from surveyor.store.records import decode
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.politeness import Claim
-from surveyor.crawl.robots_cache import Extract
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.politeness import Claim
+from surveyor.crawler.robots_cache import Extract
 from surveyor.current import REFUSING_STATUSES
 from surveyor.entries import Outcome, digest
 from surveyor.extract.result import Extraction

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from surveyor.clock import DAY
-from surveyor.crawl import enqueue, frontier, schedule
-from surveyor.crawl.models import SETTINGS_KEY, STORE_VERSION, StoredSettings
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction, outbox_sort
+from surveyor.crawler import enqueue, frontier, schedule
+from surveyor.crawler.models import SETTINGS_KEY, STORE_VERSION, StoredSettings
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction, outbox_sort
 from surveyor.entries import publishes, settings_entry, uses_of
 from surveyor.errors import UsageError
 from surveyor.settings import QED_SURVEYOR, Settings

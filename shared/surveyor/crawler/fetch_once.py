@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from surveyor.clock import MINUTE, rfc3339, span
-from surveyor.crawl import politeness, redirects, robots_cache, schedule, site_files
-from surveyor.crawl.activity import closure_words
-from surveyor.crawl.fetcher import record_rules
-from surveyor.crawl.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
-from surveyor.crawl.responses import Verdict, judge
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import politeness, redirects, robots_cache, schedule, site_files
+from surveyor.crawler.activity import closure_words
+from surveyor.crawler.fetcher import record_rules
+from surveyor.crawler.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
+from surveyor.crawler.responses import Verdict, judge
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome
 from surveyor.errors import SurveyorError
 from surveyor.extract.worker import extract

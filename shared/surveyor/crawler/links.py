@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import TypeVar
 from zlib import crc32
 
-from surveyor.crawl import enqueue, page_state, shapes
-from surveyor.crawl.models import Host, LeftOut, Page, SeenText, page_key
-from surveyor.crawl.responses import Verdict
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import enqueue, page_state, shapes
+from surveyor.crawler.models import Host, LeftOut, Page, SeenText, page_key
+from surveyor.crawler.responses import Verdict
+from surveyor.crawler.survey import Survey
 from surveyor.http import urls
 from surveyor.store.records import decode, read
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from surveyor.crawl.models import OUTBOX, UNHELD, OutboxEntry, Text, file_key, text_row
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler.models import OUTBOX, UNHELD, OutboxEntry, Text, file_key, text_row
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.store.ports import Key, Table
 from surveyor.store.records import decode, read
 

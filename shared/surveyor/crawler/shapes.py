@@ -13,7 +13,7 @@ from itertools import pairwise
 from operator import or_
 from zlib import crc32
 
-from surveyor.crawl.models import Discovery, Host, Page
+from surveyor.crawler.models import Discovery, Host, Page
 from surveyor.http import editions, urls
 
 BUDGET, REFILL, OVERDRAFT = 160, 2, 100

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from surveyor.clock import rfc3339
-from surveyor.crawl import page_state
-from surveyor.crawl.models import HOSTS, OUTBOX, Host, Move, OutboxEntry, Page, PendingMoves, Text, page_key, text_row
-from surveyor.crawl.policy import Policy
+from surveyor.crawler import page_state
+from surveyor.crawler.models import HOSTS, OUTBOX, Host, Move, OutboxEntry, Page, PendingMoves, Text, page_key, text_row
+from surveyor.crawler.policy import Policy
 from surveyor.entries import Outcome, Visit, visit_entry
 from surveyor.http import urls
 from surveyor.store.ports import MAX_WRITES, Key, Table, Write

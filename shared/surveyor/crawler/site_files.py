@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from surveyor.crawl import enqueue, politeness, robots_cache, schedule
-from surveyor.crawl.models import Host, Origin, PendingLinks, SitemapQueue, SitemapState, TdmState
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.politeness import Claim, Later, Wanted
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import enqueue, politeness, robots_cache, schedule
+from surveyor.crawler.models import Host, Origin, PendingLinks, SitemapQueue, SitemapState, TdmState
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.politeness import Claim, Later, Wanted
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome, fingerprint
 from surveyor.http import robots, sitemaps, urls
 from surveyor.http.messages import MAX_REDIRECTS, REDIRECT_STATUSES, Response, is_passing

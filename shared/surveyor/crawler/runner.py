@@ -11,13 +11,13 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple, Protocol
 
 from surveyor.clock import MINUTE
-from surveyor.crawl import activity, frontier, planner, robots_cache
-from surveyor.crawl.fetcher import Fetcher
-from surveyor.crawl.frontier import Frontier
-from surveyor.crawl.models import Job
-from surveyor.crawl.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
-from surveyor.crawl.responses import Verdict
-from surveyor.crawl.survey import Survey
+from surveyor.crawler import activity, frontier, planner, robots_cache
+from surveyor.crawler.fetcher import Fetcher
+from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.models import Job
+from surveyor.crawler.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
+from surveyor.crawler.responses import Verdict
+from surveyor.crawler.survey import Survey
 from surveyor.entries import Visit
 from surveyor.http import urls
 from surveyor.http.messages import Response, Web

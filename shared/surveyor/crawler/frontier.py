@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
-from surveyor.crawl import outages, parking, politeness, schedule, site_files
-from surveyor.crawl.models import WAITING, Host, Origin, Page, due_queue, due_rank, new_queue, page_key
-from surveyor.crawl.policy import Policy
+from surveyor.crawler import outages, parking, politeness, schedule, site_files
+from surveyor.crawler.models import WAITING, Host, Origin, Page, due_queue, due_rank, new_queue, page_key
+from surveyor.crawler.policy import Policy
 from surveyor.http import urls
 from surveyor.store.ports import LAST_RANK, Table
 from surveyor.store.records import decode

@@ -14,7 +14,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
-from surveyor.crawl import (
+from surveyor.crawler import (
     enqueue,
     frontier,
     outages,
@@ -28,15 +28,15 @@ from surveyor.crawl import (
     visits,
     withdrawal,
 )
-from surveyor.crawl.frontier import Frontier
-from surveyor.crawl.links import LinkChooser, Links
-from surveyor.crawl.models import Host, Job, Page, PendingLinks, Text, file_key, text_row
-from surveyor.crawl.policy import Policy
-from surveyor.crawl.politeness import Claim, Later, Wanted
-from surveyor.crawl.responses import Verdict, judge
-from surveyor.crawl.robots_cache import Extract
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.links import LinkChooser, Links
+from surveyor.crawler.models import Host, Job, Page, PendingLinks, Text, file_key, text_row
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.politeness import Claim, Later, Wanted
+from surveyor.crawler.responses import Verdict, judge
+from surveyor.crawler.robots_cache import Extract
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome, digest
 from surveyor.errors import StoreError
 from surveyor.extract import worker

@@ -13,11 +13,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from surveyor.clock import MINUTE
-from surveyor.crawl import frontier, outages, politeness, schedule
-from surveyor.crawl.frontier import Frontier
-from surveyor.crawl.models import HELD, WAITING, Host, Origin, Page, due_queue, new_queue
-from surveyor.crawl.survey import Survey
-from surveyor.crawl.transaction import Transaction
+from surveyor.crawler import frontier, outages, politeness, schedule
+from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.models import HELD, WAITING, Host, Origin, Page, due_queue, new_queue
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.current import state_after
 from surveyor.entries import Cause, Outcome
 from surveyor.settings import Limits, Settings

@@ -16,7 +16,7 @@ from surveyor.clock import rfc3339
 from surveyor.crawler.models import Page
 from surveyor.crawler.survey import Survey
 from surveyor.entries import Outcome, digest
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import RECIPES, Format
 from surveyor.extract.worker import extract
 from surveyor.ledger.publisher import publish_ledger_here
 from surveyor.ledger.reader import open_log
@@ -91,7 +91,7 @@ def _log_reading(data: Path, url: str, html: bytes) -> None:
     sha256, meta_sha256 = digest(found.text.encode()), digest(found.metadata)
     survey.files.put(text_key(sha256), found.text.encode())
     survey.files.put(meta_key(meta_sha256), found.metadata)
-    facts = {"sha256": sha256, "meta_sha256": meta_sha256, "recipe": RECIPE}
+    facts = {"sha256": sha256, "meta_sha256": meta_sha256, "recipe": RECIPES[Format.HTML]}
     now = time.time()
     survey.atomically(lambda txn: txn.record(txn.page(url) or Page(url, 0, url, now), Outcome.READ, None, now, **facts))
     publish_ledger_here(survey, data)

@@ -17,7 +17,7 @@ from surveyor.crawler.transaction import Transaction
 from surveyor.crawler.visits import basis
 from surveyor.entries import Outcome, canonical, digest
 from surveyor.extract import metadata
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import RECIPES, Format
 from surveyor.http import urls
 from surveyor.ledger.publisher import publish_ledger_here
 from surveyor.local import LocalHome
@@ -111,7 +111,7 @@ def build(data: Path, pages: int) -> None:
         clock.sleep(_GAP_SECONDS / hosts)
         facts = {"status": 200, "bytes": 9000 + 4 * len(text), "elapsed_ms": chance.randint(20, 900)}
         facts |= {"sha256": digest(text), "meta_sha256": digest(meta)}
-        txn.record(page, Outcome.READ, None, clock.now(), recipe=RECIPE, links=page.links, **facts)
+        txn.record(page, Outcome.READ, None, clock.now(), recipe=RECIPES[Format.HTML], links=page.links, **facts)
         _note_request(txn, page.url, clock.now())
 
     def read_some(serials: range, txn: Transaction) -> None:

@@ -15,7 +15,7 @@ def test_the_shipped_surface_is_valid_and_speaks_as_promised():
     assert len(settings.surface.hosts) == 15 and len(settings.seeds) > 1200 and not settings.site_files
     assert {settings.identity.agent(purpose) for purpose in Purpose} == {"QEDSurveyor/1.0 (+https://theqed.org/manual)"}
     assert "https://ethereum.org/de/wallets/" not in settings.surface
-    assert list(settings.limits.model_dump().values()) == [6, 180, 20, 60, 12, 600_000, 24, 14, 14, 4, 100_000]
+    assert list(settings.limits.model_dump().values()) == [6, 180, 20, 0, 60, 12, 600_000, 24, 14, 14, 4, 100_000]
 
 
 @pytest.mark.parametrize(

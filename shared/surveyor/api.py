@@ -16,7 +16,7 @@ from surveyor.entries import Outcome, digest, uses_of
 from surveyor.errors import SurveyorError, UsageError
 from surveyor.extract import metadata
 from surveyor.extract.metadata import Metadata
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import RECIPES, Format
 from surveyor.http import urls
 from surveyor.http.directives import ALL_USES
 from surveyor.ledger import receipt as receipts
@@ -56,7 +56,7 @@ class Extracted:
     meta: Metadata | None
     meta_sha256: str | None
     reason: str | None
-    recipe: str = RECIPE
+    recipe: str = RECIPES[Format.HTML]
 
 
 @dataclass(frozen=True, kw_only=True)

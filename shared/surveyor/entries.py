@@ -73,6 +73,7 @@ class Visit:
     read_at: str | None = None  # for `restored`: when the site served that text
     surprising: bool = False  # the answer may be an outage's, so the page is asked again early: see crawler/outages.py
     same_as: str | None = None  # another new page that had just given this short text, and is asked again early too
+    early: str | None = None  # why it was requested before it was due: "refresh" by a person, or a sitemap's "lastmod"
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in VISIT_FIELDS}
@@ -127,6 +128,11 @@ def links_entry(url: str, depth: int, links: list[str], moment: float, *, sitema
 def ban_entry(url: str, moment: float, *, prefix: bool, undo: bool) -> dict[str, Any]:
     """The operator's `withdraw`, logged so that a restored store can learn it again."""
     return {"v": ENTRY_VERSION, "type": "ban", "at": rfc3339(moment), "url": url, "prefix": prefix, "undo": undo}
+
+
+def file_entry(url: str, kind: str, moment: float, **facts: str | int | None) -> dict[str, Any]:
+    """A request for robots.txt, tdmrep.json or a sitemap. `ledger/schema.py` names the `facts`."""
+    return {"v": ENTRY_VERSION, "type": "file", "at": rfc3339(moment), "url": url, "kind": kind, **facts}
 
 
 def clock_entry(host: str, moment: float) -> dict[str, Any]:

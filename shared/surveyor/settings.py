@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from surveyor import __version__
 from surveyor.clock import DAY, HOUR
 from surveyor.errors import UsageError
+from surveyor.extract.result import Format
 from surveyor.http import urls
 from surveyor.http.directives import KEEP, PUBLISH
 from surveyor.http.directives import Use as Use
@@ -110,6 +111,7 @@ class Limits(_Section):
     pages_per_tick: int = _limit(6, "Pages requested in one tick, over all hosts", ge=1, le=100_000)
     tick_seconds: float = _limit(180.0, "Length of a tick. 0, on one machine only, lifts the budget", ge=0, le=DAY)
     cooldown_seconds: float = _limit(20.0, "Least time between two requests to one host name", ge=0, le=DAY)
+    delay_factor: float = _limit(0.0, "Also wait this many times as long as the last response took", ge=0, le=1000)
     max_crawl_delay_seconds: float = _limit(60.0, "Longest Crawl-delay that is honoured", ge=0, le=DAY)
     timeout_seconds: float = _limit(12.0, "Longest that a whole request may take", gt=0, le=300)
     max_bytes: int = _limit(600_000, "Largest response that is read, as the server sends it", ge=1, le=50_000_000)
@@ -146,10 +148,12 @@ def _distinct(values: list[str]) -> list[str]:
 
 _Seeds = Annotated[list[Annotated[str, AfterValidator(_seed)]], AfterValidator(_distinct)]
 _Hosts = Annotated[list[Annotated[str, AfterValidator(host_name)]], AfterValidator(_distinct)]
-_Uses = Annotated[
-    list[Annotated[Use, BeforeValidator(lambda use: use.strip().lower() if isinstance(use, str) else use)]],
-    AfterValidator(lambda uses: [use for use in Use if use in uses]),
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_Uses = Annotated[list[Annotated[Use, _ANY_CASE]], AfterValidator(lambda uses: [use for use in Use if use in uses])]
+_Formats = Annotated[
+    list[Annotated[Format, _ANY_CASE]], AfterValidator(lambda formats: [each for each in Format if each in formats])
 ]
+_Authority = Annotated[str, AfterValidator(_seed)]
 _Globs = list[Annotated[str, AfterValidator(lambda written: Glob.parse(written).written)]]
 
 
@@ -161,8 +165,11 @@ class Settings(_Section):
     exclude: _Globs = Field([], description="URL globs that are never read")
     private_hosts: _Hosts = Field([], description="Names that may resolve to addresses that are not public")
     site_files: bool = Field(False, strict=True, description="Also request sitemaps and /.well-known/tdmrep.json")
+    follow_lastmod: bool = Field(False, strict=True, description="Read a page early when its sitemap's date moves on")
+    formats: _Formats = Field([Format.HTML], min_length=1, description="Any of html, markdown and openapi")
     uses: _Uses = Field(default=list(Use), min_length=1, description="What the text is for. A store's uses never widen")
     publish: bool = Field(True, strict=True, description="Whether others may have the text. A store never starts to")
+    timestamp_url: _Authority | None = Field(None, description="An RFC 3161 authority that stamps the checkpoint")
     identity: Identity = QED_SURVEYOR
     limits: Limits = Limits()
 
@@ -195,13 +202,13 @@ class Settings(_Section):
         return self.model_dump(mode="json", exclude_none=True, exclude=unchosen)
 
     def published(self) -> dict[str, Any]:
-        """What the ledger records. The names of private hosts stay private."""
-        values = self.model_dump(mode="json", exclude={"private_hosts"})
+        """What the ledger records. Private hosts and the authority's address, which may hold a key, stay private."""
+        values = self.model_dump(mode="json", exclude={"private_hosts", "timestamp_url"})
         return values | {"seeds": [seed for seed in self.seeds if not urls.secret_parameter(seed)]}
 
     def no_quicker_than(self, promised: Limits) -> "Settings":
         """For a person's own request through a survey's store, whose pace the sites have been promised."""
-        pace = ("cooldown_seconds", "max_crawl_delay_seconds", "robots_ttl_hours")
+        pace = ("cooldown_seconds", "delay_factor", "max_crawl_delay_seconds", "robots_ttl_hours")
         slowest = {name: max(getattr(self.limits, name), getattr(promised, name)) for name in pace}
         return self.model_copy(update={"limits": self.limits.model_copy(update=slowest)})
 
@@ -264,7 +271,13 @@ def whole_site(seeds: Sequence[str]) -> dict[str, Any]:
         "links_per_page": 100_000,
         "max_depth": 10_000,
     }
-    return {"seeds": list(seeds), "include": section_globs(seeds), "site_files": True, "limits": limits}
+    return {
+        "seeds": list(seeds),
+        "include": section_globs(seeds),
+        "site_files": True,
+        "formats": list(Format),
+        "limits": limits,
+    }
 
 
 def read_values(path: Path) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def test_a_site_is_read_from_a_typed_url_and_the_store_remembers(site, tmp_path)
     assert "1 read, 1 http error" in command("crawl", cwd=tmp_path).stdout
     visits = logged(tmp_path / "surveyor-data")
     assert [visit["outcome"] for visit in visits] == ["read", "read", "http_error"]
-    later = " meta_sha256 moved_to read_at surprising same_as"
+    later = " meta_sha256 moved_to read_at surprising same_as early"
     assert (
         " ".join(visits[0])
         == "url outcome reason fetched_at status bytes elapsed_ms depth seed sha256 recipe links" + later

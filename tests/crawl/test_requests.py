@@ -6,7 +6,7 @@ import hashlib
 import pytest
 
 from surveyor.errors import UsageError
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import RECIPES
 from tests.support.sites import Answer, html, page, redirect
 
 
@@ -32,7 +32,7 @@ def test_a_purpose_is_disclosed_where_the_identity_has_one(surveyor, site):
 def test_a_visit_records_everything_and_its_text_hashes_to_its_name(surveyor, site):
     host = site({"/": page("/a")})
     home, leaf = surveyor.crawl(host.url())
-    assert (home.status, home.depth, home.links, home.recipe) == (200, 0, [host.url("/a")], RECIPE)
+    assert (home.status, home.depth, home.links, home.recipe) == (200, 0, [host.url("/a")], RECIPES["html"])
     assert (leaf.depth, leaf.seed, leaf.links) == (1, host.url(), [])
     assert home.bytes > 100 and home.elapsed_ms is not None and home.fetched_at.endswith("Z")
     assert hashlib.sha256(surveyor.text(home.sha256).encode()).hexdigest() == home.sha256

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from surveyor.clock import DAY, HOUR, MINUTE
+from surveyor.extract.result import RECIPES
 from tests.support.sites import Answer, page, robots
 from tests.support.surveys import command
 
@@ -26,7 +27,7 @@ def test_a_revisit_waits_14_days_and_is_conditional(surveyor, site, clock):
 def test_a_new_recipe_reads_the_page_in_full(surveyor, site, clock, monkeypatch):
     host = site({"/": page(headers={"ETag": '"v1"'})})
     surveyor.crawl(host.url())
-    monkeypatch.setattr("surveyor.crawler.visits.RECIPE", "qed-text/99")
+    monkeypatch.setitem(RECIPES, "html", "qed-text/99")
     clock.pass_days(15)
     [visit] = surveyor.crawl()
     assert (visit.outcome, visit.recipe) == ("unchanged", "qed-text/99")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from surveyor.extract.page import read_page
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import RECIPES
 
 PAGES = sorted((Path(__file__).parent / "golden").glob("*.html"))
 
@@ -29,7 +29,7 @@ SPELLINGS = {
 
 
 def test_these_are_the_pages_of_this_recipe():
-    assert (RECIPE, [page.stem for page in PAGES]) == ("qed-text/2", ["guide", "old", "reference", "standard"])
+    assert (RECIPES["html"], [page.stem for page in PAGES]) == ("qed-text/3", ["guide", "old", "reference", "standard"])
 
 
 @pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)

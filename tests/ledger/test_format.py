@@ -58,7 +58,7 @@ def test_every_earlier_root_follows_from_the_tiles(tmp_path):
 
 def test_another_implementation_accepts_a_crawl(surveyor, site, tlogcheck):
     assert len(surveyor.crawl(site().url("/"))) == 1
-    assert tlogcheck(surveyor.public).startswith("OK: 2 entries")
+    assert tlogcheck(surveyor.public).startswith("OK: 3 entries")
 
 
 def test_another_implementation_accepts_every_size_and_its_history(ledger, tlogcheck, tmp_path):

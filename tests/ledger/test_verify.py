@@ -9,6 +9,7 @@ from surveyor.cli import verify as verifying
 from surveyor.cli.app import app
 from surveyor.entries import Outcome, canonical
 from surveyor.errors import ProofError
+from surveyor.extract.result import RECIPES
 from surveyor.ledger.diff import unified
 from surveyor.ledger.reader import open_log
 from surveyor.ledger.url_index import name_of
@@ -112,7 +113,7 @@ def test_a_logged_redirect_leads_to_its_targets_record_but_never_to_a_request(se
 
 
 def test_another_recipe_is_not_called_a_change(server, verify, monkeypatch):
-    monkeypatch.setattr(verifying, "RECIPE", "qed-text/99")
+    monkeypatch.setitem(RECIPES, "html", "qed-text/99")
     assert verify(server.url("/a")).code == 0
     server.routes["/a"] = page(text="The same page, as a later recipe might have written it down for us.")
     found = verify(server.url("/a"))

@@ -29,7 +29,7 @@ COMMANDS = {
     "search": Listing("search", "Search crawled, bookmarked and mirrored pages."),
     "read": Listing("search", "Fetch one page and keep it as a private bookmark."),
     "mirror": Listing("search", "Check and copy another survey's pages, for search."),
-    "mcp": Listing("search", "Serve search and pages to a coding agent, over stdio."),
+    "mcp": Listing("mcp", "Serve search and pages to a coding agent, over stdio."),
     "show": Listing("history", "Print a page's stored text, or one section of it."),
     "changes": Listing("history", "List the pages that were added, changed, moved or removed."),
     "diff": Listing("history", "Show how a page's text and links changed."),

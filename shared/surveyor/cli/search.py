@@ -1,6 +1,6 @@
-"""`surveyor search`, `read`, `mirror` and `mcp`.
+"""`surveyor search`, `read` and `mirror`.
 
-Only what `search` needs is imported at the top. The crawler or the MCP SDK would double the time that it takes.
+Only what `search` needs is imported at the top. The crawler would double the time that it takes.
 """
 
 import os
@@ -243,19 +243,3 @@ def _update_mirrors(data: Path, kept: list[mirrors.Mirror], as_json: bool) -> in
 def _described(state: mirrors.Mirror) -> str:
     ledger = f"at size {state.size:,} of the ledger signed by {state.key}"
     return f"{state.source}: {count(state.pages, 'page')} for {', '.join(state.uses) or 'no use'}, {ledger}"
-
-
-@commands.command()
-def mcp(
-    data: Data = DEFAULT_DATA,
-    bookmarks: Annotated[bool, typer.Option("--bookmarks", help="Serve your private bookmarks too.")] = False,
-    semantic: Semantic = False,
-) -> None:
-    """Serve search, pages and their history to a coding agent, over stdio. Needs the `mcp` extra.
-
-    It makes no request, and serves only text whose `uses` include ai-input.
-    """
-    from surveyor.mcp_server import serve
-
-    with stages() as progress:
-        serve(published_folder(data).path, bookmarks=bookmarks, semantic=semantic, progress=progress)

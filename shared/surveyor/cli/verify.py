@@ -18,7 +18,7 @@ from surveyor.crawler.fetch_once import OneOffFetcher, Retrieval
 from surveyor.crawler.survey import Survey
 from surveyor.entries import digest, uses_of
 from surveyor.errors import ProofError, SurveyorError, UsageError
-from surveyor.extract.result import RECIPE
+from surveyor.extract.result import recipe_for
 from surveyor.http.client import HttpClient
 from surveyor.ledger import receipt as receipts
 from surveyor.ledger.audit import MAX_LISTED, Report
@@ -164,9 +164,9 @@ class _Verification:
             return Result.UNREADABLE
         live = Content(text.decode(), found.verdict.metadata)
         self._list.facts |= {"live_sha256": digest(text), "live_meta_sha256": live.meta and digest(live.meta)}
-        if entry["recipe"] != RECIPE:
-            check("recipe", None, f"it was read with another recipe, {entry['recipe']}; this surveyor has {RECIPE}")
-        if (result := compare(entry, live, RECIPE)) == Result.VERIFIED:
+        if entry["recipe"] != (recipe := recipe_for(entry["recipe"])):
+            check("recipe", None, f"it was read with another recipe, {entry['recipe']}; this surveyor has {recipe}")
+        if (result := compare(entry, live, recipe)) == Result.VERIFIED:
             check("live", True, f"{page} gives the same digest")
             return result
         if live.text == stored.text:

@@ -156,7 +156,7 @@ class Fetcher:
     def _claim_file(self, step: _FileFirst) -> Claim | Later:
         survey = self._survey
         if claim := survey.atomically(partial(_BEGIN[step.wanted], step.origin, self._max_losses)):
-            return claim
+            return replace(claim, is_public=True) if isinstance(claim, Claim) else claim
         self._apply_rules(step.origin)  # they moved on with no request, so the job is worth another look
         return Later(survey.clock.now())
 

@@ -162,6 +162,7 @@ class Host(Record):
     elapsed: float = 0.0
     paused_until: float = 0.0
     pause_cause: str | None = None  # "status_429", "status_503" or "challenge"
+    failures: list[str] = field(default_factory=list)  # the Causes of its latest requests, back to the last good answer
     # Turns
     revisit_next: bool = False  # new pages and revisits take turns
     tick: float = 0.0  # the last in which it was asked for a page

@@ -11,10 +11,10 @@ from surveyor.crawler.models import Host, Lease
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.schedule import MARGIN_SECONDS, is_in_future
 from surveyor.crawler.transaction import Transaction
-from surveyor.entries import clock_entry
+from surveyor.entries import Cause, Outcome, clock_entry, file_entry, fingerprint
 from surveyor.http import urls
-from surveyor.http.directives import pause_seconds
-from surveyor.http.messages import MAX_INFLATION, Request, Response
+from surveyor.http.directives import DEFAULT_PAUSE_SECONDS, is_challenge, pause_seconds
+from surveyor.http.messages import MAX_INFLATION, Request, Response, is_passing
 from surveyor.settings import Purpose
 
 START_SECONDS = 2.0  # from deciding to take a lease to the start of its request
@@ -25,6 +25,7 @@ MAX_LOSSES_HERE = 25  # on one machine it is nearly always a person who kills th
 PAUSING_STATUSES = (429, 503)
 
 _POLL_SECONDS = 0.25
+_FAILURES_KEPT = 10
 
 
 class Wanted(StrEnum):
@@ -45,6 +46,7 @@ class Claim:
     request: Request
     wanted: Wanted = Wanted.PAGE
     origin: str = ""  # whose rules or sitemaps are wanted. After a redirect it may not be the request's own
+    is_public: bool = False  # it is the survey's own request, and not a person's `read` or `verify`
     files_intact: bool = False  # the page's latest text and metadata were found in the public store just now
     known_html: str | None = None  # the digest of the HTML that gave them, if the same HTML would again
 
@@ -120,14 +122,38 @@ def holder(txn: Transaction, claim: Claim) -> Host | None:
     return host if host.lease and host.lease.token == claim.token else None
 
 
-def release(txn: Transaction, host: Host, response: Response | None) -> None:
+def release(txn: Transaction, host: Host, response: Response | None, *, challenged: bool = False) -> None:
     """The cooldown runs from the end of the request, and a 429 or 503 pauses the host."""
     host.lease, host.losses, host.ended_at = None, 0, response.ended if response else txn.now
     if response:
         host.elapsed = round(response.ended - response.began, 3)
         if response.status in PAUSING_STATUSES:
             pause(host, response.ended + pause_seconds(response.headers, response.ended), f"status_{response.status}")
+        if challenged:
+            pause(host, response.ended + DEFAULT_PAUSE_SECONDS, "challenge")
+        failed = challenged or is_passing(response) or response.status == 403
+        host.failures = [*host.failures[1 - _FAILURES_KEPT :], str(_cause(response, challenged))] if failed else []
     txn.put(host)
+
+
+def _cause(response: Response, challenged: bool) -> Cause:
+    if challenged or is_challenge(response.headers):
+        return Cause(Outcome.CHALLENGED)
+    if response.failure and (response.status or 0) < 400:
+        return Cause(*response.failure)
+    return Cause(Outcome.HTTP_ERROR, f"status_{response.status}")
+
+
+def release_file(txn: Transaction, claim: Claim, response: Response) -> Host | None:
+    """Release the lease of a request that is not for a page, and log the request. None if the lease was lost."""
+    if host := holder(txn, claim):
+        release(txn, host, response)
+        if claim.is_public:
+            facts = {"status": response.status, "bytes": response.size, "elapsed_ms": response.elapsed_ms}
+            failure = str(Cause(*response.failure)) if response.failure else None
+            entry = file_entry(claim.request.url, claim.wanted, response.began, failure=failure, **facts)
+            txn.log(entry, f"file {fingerprint(claim.request.url)}", response.began)
+    return host
 
 
 def give_back(claim: Claim, response: Response | None, txn: Transaction) -> None:

@@ -25,6 +25,7 @@ class Verdict:
     text: bytes | None = None
     metadata: bytes | None = None
     html_digest: str | None = None
+    recipe: str | None = None
     # The page's text and its digest even where it may not be stored. They decide only what is asked for next
     wording: bytes = b""
     sha256: str | None = None
@@ -98,6 +99,7 @@ def _content(response: Response, page: Extraction | None, html_digest: str | Non
         text=text,
         metadata=page.metadata,
         html_digest=html_digest,
+        recipe=page.recipe,
         sha256=digest(text),
         wording=text,
         hrefs=page.links,

@@ -123,9 +123,8 @@ def _is_endless(chain: list[str]) -> bool:
 
 def finish(claim: Claim, response: Response, answer: Answer, txn: Transaction) -> None:
     """Release the lease, and record the answer for every origin whose robots.txt is in the chain of redirects."""
-    if (host := politeness.holder(txn, claim)) is None:
+    if politeness.release_file(txn, claim, response) is None:
         return
-    politeness.release(txn, host, response)
     origin = _origin_to_change(txn, claim.origin + PATH)
     chain = origin.chain or [claim.origin + PATH]
     # A chain taken up at a remembered redirect has not asked the origin itself, whose own turn must still come.

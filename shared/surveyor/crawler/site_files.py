@@ -62,9 +62,8 @@ def begin_tdmrep(name: str, max_losses: int, txn: Transaction) -> Claim | Later 
 
 
 def finish_tdmrep(claim: Claim, response: Response, txn: Transaction) -> None:
-    if (host := politeness.holder(txn, claim)) is None:
+    if (host := politeness.release_file(txn, claim, response)) is None:
         return
-    politeness.release(txn, host, response)
     origin = host.origin(claim.origin)
     tdm = origin.tdm or TdmState()
     hop = _redirect_within_origin(claim.request.url, response)
@@ -165,9 +164,8 @@ def read_sitemap(policy: Policy, claim: Claim, response: Response) -> sitemaps.S
 
 def finish_sitemap(claim: Claim, response: Response, found: sitemaps.Sitemap, txn: Transaction) -> list[PendingLinks]:
     """Gives the notes that will put the listed pages in the frontier."""
-    if (host := politeness.holder(txn, claim)) is None:
+    if (host := politeness.release_file(txn, claim, response)) is None:
         return []
-    politeness.release(txn, host, response)
     state, queue = host.origin(claim.origin).sitemaps, txn.load(SitemapQueue, SitemapQueue(claim.origin).key)
     if state is None or queue is None:
         return []

@@ -12,8 +12,7 @@ from surveyor.crawler.responses import Verdict
 from surveyor.crawler.transaction import Transaction
 from surveyor.current import state_after
 from surveyor.entries import WITH_TEXT, Outcome, digest
-from surveyor.extract.result import RECIPE
-from surveyor.http.directives import DEFAULT_PAUSE_SECONDS
+from surveyor.extract.result import recipe_for
 from surveyor.http.messages import Response
 
 _VALIDATOR = re.compile(r"[!-~](?:[ -~]{0,254}[!-~])?")  # safe to send back in a header
@@ -30,7 +29,7 @@ class Answer(NamedTuple):
 
 def basis(policy: Policy, host: Host, page: Page) -> str:
     """While this stays the same, the same HTML gives the same text and links, so a revisit may be conditional."""
-    return f"{RECIPE} {policy.link_rules} {int(page.depth < policy.limits.max_depth)}{host.orphaned}"
+    return f"{recipe_for(page.recipe)} {policy.link_rules} {int(page.depth < policy.limits.max_depth)}{host.orphaned}"
 
 
 def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks] | None:
@@ -56,9 +55,7 @@ def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks]
 
 
 def _release(txn: Transaction, host: Host, response: Response, verdict: Verdict) -> None:
-    politeness.release(txn, host, response)
-    if verdict.outcome == Outcome.CHALLENGED:
-        politeness.pause(host, response.ended + DEFAULT_PAUSE_SECONDS, "challenge")
+    politeness.release(txn, host, response, challenged=verdict.outcome == Outcome.CHALLENGED)
     if host.paused_until > response.ended:
         host.revisit_next = False  # after the pause, try another page before the one that caused it
 
@@ -71,8 +68,9 @@ def _record(txn: Transaction, page: Page, answer: Answer) -> Page:
     elif verdict.text:
         files = verdict.sha256, digest(verdict.metadata) if verdict.metadata else None
         # Metadata that differs only because the recipe does is no change.
-        same = page.sha256 == files[0] and (page.meta_sha256 == files[1] or page.recipe != RECIPE)
+        same = page.sha256 == files[0] and (page.meta_sha256 == files[1] or page.recipe != recipe_for(verdict.recipe))
         outcome = Outcome.UNCHANGED if same and page.is_current else Outcome.READ
+    recipe = recipe_for(verdict.recipe or page.recipe)
     sha256, meta_sha256 = files if outcome in WITH_TEXT else (None, None)
     return txn.record(
         page,
@@ -81,10 +79,10 @@ def _record(txn: Transaction, page: Page, answer: Answer) -> Page:
         response.began,
         status=response.status,
         bytes=response.size,
-        elapsed_ms=int((response.ended - response.began) * 1000),
+        elapsed_ms=response.elapsed_ms,
         sha256=sha256,
         meta_sha256=meta_sha256,
-        recipe=RECIPE,
+        recipe=recipe,
         links=links.followed,
         moved_to=links.moved_to,
         **surprise._asdict(),

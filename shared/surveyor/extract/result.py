@@ -4,7 +4,20 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-RECIPE = "qed-text/2"
+
+class Format(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    OPENAPI = "openapi"
+
+
+RECIPES = {Format.HTML: "qed-text/3", Format.MARKDOWN: "qed-markdown/1", Format.OPENAPI: "qed-openapi/1"}
+
+
+def recipe_for(recorded: str | None) -> str:
+    """Today's recipe for a page that was read with this one, which may be an earlier version."""
+    family = (recorded or "").partition("/")[0]
+    return next((name for name in RECIPES.values() if name.partition("/")[0] == family), RECIPES[Format.HTML])
 
 
 class Reason(StrEnum):
@@ -34,6 +47,7 @@ class Extraction:
     # Those of `links` that look like files, such as `/sdk/web3.js`, but stand in a menu or sidebar; and all frames.
     navigation: frozenset[str] = frozenset()
     reads_as_challenge: bool = False  # so may a page about one, so it takes a refusing status too
+    recipe: str = RECIPES[Format.HTML]
 
     @classmethod
     def without_text(cls, reason: Reason) -> Self:

@@ -50,6 +50,10 @@ class Response:
         return self.headers[name][-1] if name in self.headers else None
 
     @property
+    def elapsed_ms(self) -> int:
+        return int((self.ended - self.began) * 1000)
+
+    @property
     def is_html(self) -> bool:
         return (self.header("content-type") or "").partition(";")[0].strip().lower() in _HTML_TYPES
 

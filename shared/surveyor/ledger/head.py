@@ -33,7 +33,7 @@ class Misses:
         """Redirects are not counted: a site that has moved gives many in a row, and nothing is wrong."""
         misses = self
         for entry in entries:
-            if entry.get("elapsed_ms") is not None and entry["outcome"] != Outcome.REDIRECT:
+            if entry["type"] == "visit" and entry["elapsed_ms"] is not None and entry["outcome"] != Outcome.REDIRECT:
                 misses = Misses() if entry["sha256"] else Misses(misses.count + 1, epoch(entry["fetched_at"]))
         return misses
 

@@ -58,6 +58,7 @@ class _Visit(TypedDict):
     read_at: NotRequired[_Moment | None]
     surprising: NotRequired[bool]
     same_as: NotRequired[_Url | None]
+    early: NotRequired[_Word | None]
 
 
 @with_config(_CONFIG)
@@ -117,15 +118,28 @@ class _Clock(TypedDict):
     host: Annotated[str, Field(max_length=MAX_URL_LENGTH)]
 
 
+@with_config(_CONFIG)
+class _File(TypedDict):
+    type: Literal["file"]
+    v: Literal[3]
+    at: _Moment
+    url: _Url
+    kind: _Word
+    status: _Count | None
+    failure: _Word | None
+    bytes: _Count | None
+    elapsed_ms: Annotated[int, Field(gt=-(2**53), lt=2**53)]
+
+
 _LAZY = ConfigDict(defer_build=True)
 _ENTRY: TypeAdapter[Any] = TypeAdapter(
-    Annotated[_Visit | _SettingsChange | _Links | _Ban | _Clock, Field(discriminator="type")], config=_LAZY
+    Annotated[_Visit | _SettingsChange | _Links | _Ban | _Clock | _File, Field(discriminator="type")], config=_LAZY
 )
 _BULK: dict[str, TypeAdapter[Any]] = {
     "links": TypeAdapter(_Urls, config=_LAZY),
     "settings": TypeAdapter(_Settings),
 }
-_TYPES = frozenset({"visit", "settings", "links", "ban", "clock"})
+_TYPES = frozenset({"visit", "settings", "links", "ban", "clock", "file"})
 _BULK_FIELDS = {"visit": "links", "links": "links", "settings": "settings"}
 
 

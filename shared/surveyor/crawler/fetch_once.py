@@ -14,8 +14,10 @@ from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome
 from surveyor.errors import SurveyorError
+from surveyor.extract.result import format_read_by
 from surveyor.extract.worker import extract
 from surveyor.http import urls
+from surveyor.http.formats import Format, named_format
 from surveyor.http.messages import Request, Web
 from surveyor.settings import Purpose
 
@@ -35,9 +37,14 @@ class OneOffFetcher:
 
     def __init__(self, survey: Survey, web: Web, tell: Callable[[str], None], *, obey: bool = True) -> None:
         self._survey, self._web, self._tell, self._obey = survey, web, tell, obey
+        self._formats: set[Format] = set()
 
-    def retrieve(self, url: str) -> Retrieval:
-        """Raises SurveyorError rather than wait more than a few minutes for a host."""
+    def retrieve(self, url: str, recipe: str | None = None) -> Retrieval:
+        """Raises SurveyorError rather than wait more than a few minutes for a host.
+
+        Whatever `formats` says, it takes the format that the address names, or that this recipe reads.
+        """
+        self._formats = {*self._survey.settings.formats, named_format(url) or Format.HTML, format_read_by(recipe)}
         hops, session = 0, None
         while (found := self._fetch(url, session)).verdict.outcome == Outcome.REDIRECT and found.request:
             target, obstacle, session = redirects.target_of(found.request, found.verdict, hops)
@@ -66,8 +73,9 @@ class OneOffFetcher:
     def _next_step(self, url: str, session: str | None, txn: Transaction) -> Retrieval | Claim | Later | None:
         """None when the rules have moved on with no request, so that another look is needed."""
         policy, now, name, host = txn.policy, txn.now, urls.parts(url).origin, txn.host_of(url)
+        details = {"target": session, "formats": self._formats}
         if not self._obey:
-            return politeness.wait(policy, host, now) or politeness.take(txn, host, url, Purpose.PERSON, target=session)
+            return politeness.wait(policy, host, now) or politeness.take(txn, host, url, Purpose.PERSON, **details)
         origin = host.origin(name)
         if now >= schedule.robots_fresh_until(origin, policy.limits):
             due = schedule.robots_at(origin, policy.limits)
@@ -83,7 +91,7 @@ class OneOffFetcher:
         if politeness.gap(policy, host) >= policy.limits.robots_ttl_seconds:
             raise SurveyorError(f"the Crawl-delay of {host.name} is longer than robots_ttl_hours")
         return politeness.wait(policy, host, now) or politeness.take_under_rules(
-            txn, host, url, Purpose.PERSON, target=session
+            txn, host, url, Purpose.PERSON, **details
         )
 
     def _request(self, claim: Claim) -> Retrieval | None:

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-
-class Format(StrEnum):
-    HTML = "html"
-    MARKDOWN = "markdown"
-    OPENAPI = "openapi"
-
+from surveyor.http.formats import Format as Format
 
 RECIPES = {Format.HTML: "qed-text/3", Format.MARKDOWN: "qed-markdown/1", Format.OPENAPI: "qed-openapi/1"}
 
 
+def format_read_by(recipe: str | None) -> Format:
+    """For any version of a recipe."""
+    family = (recipe or "").partition("/")[0]
+    return next((each for each, name in RECIPES.items() if name.partition("/")[0] == family), Format.HTML)
+
+
 def recipe_for(recorded: str | None) -> str:
     """Today's recipe for a page that was read with this one, which may be an earlier version."""
-    family = (recorded or "").partition("/")[0]
-    return next((name for name in RECIPES.values() if name.partition("/")[0] == family), RECIPES[Format.HTML])
+    return RECIPES[format_read_by(recorded)]
 
 
 class Reason(StrEnum):
@@ -27,6 +27,8 @@ class Reason(StrEnum):
     CHALLENGE = "challenge"
     LOGIN = "login"
     REDIRECT_STUB = "redirect_stub"
+    NOT_OPENAPI = "not_openapi"
+    MALFORMED = "malformed"
     TOO_DEEP = "too_deep"
     TOO_COMPLEX = "too_complex"
     RECIPE_FAILED = "recipe_failed"
@@ -48,6 +50,7 @@ class Extraction:
     navigation: frozenset[str] = frozenset()
     reads_as_challenge: bool = False  # so may a page about one, so it takes a refusing status too
     recipe: str = RECIPES[Format.HTML]
+    sources: tuple[tuple[Format, str], ...] = ()  # the files from which its scripts would draw it, best first
 
     @classmethod
     def without_text(cls, reason: Reason) -> Self:

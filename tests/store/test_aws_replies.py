@@ -47,6 +47,14 @@ def test_an_unfinished_read_asks_for_the_rest(scripted):
     assert DynamoTable(stub.client, "table").get_many([A, B]) == {A: b"a", B: b"b"}
 
 
+def test_a_read_goes_on_for_as_long_as_it_makes_progress(scripted):
+    stub, keys = scripted("dynamodb"), [Key("p", f"{n:02}") for n in range(20)]
+    for done, key in enumerate(keys, 1):
+        rest = {"table": {"Keys": list(map(item, keys[done:]))}} if keys[done:] else {}
+        stub.add_response("batch_get_item", {"Responses": {"table": [item(key, b"x")]}, "UnprocessedKeys": rest})
+    assert DynamoTable(stub.client, "table").get_many(keys) == dict.fromkeys(keys, b"x")
+
+
 def test_a_read_that_never_finishes_is_an_error_and_not_a_missing_row(scripted):
     stub = scripted("dynamodb")
     for _ in range(7):

@@ -2,9 +2,9 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import boto3
 from botocore.config import Config
@@ -20,6 +20,7 @@ _CONFIG = Config(
     tcp_keepalive=True,
     parameter_validation=False,
 )
+T = TypeVar("T")
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 
@@ -58,3 +59,14 @@ def attempts(what: str) -> Iterator[None]:
         pause(seconds)
         yield
     raise StoreError(f"{what}: still refused after {len(_PAUSES) + 1} attempts")
+
+
+def until_done(what: str, send: Callable[[list[T]], list[T]], items: list[T]) -> None:
+    """For a batch that may come back unfinished. `send` returns what is left. Only turns that do nothing count."""
+    while items:
+        for _ in attempts(what):
+            with translated(what):
+                left = send(items)
+            if len(left) < len(items):
+                break
+        items = left

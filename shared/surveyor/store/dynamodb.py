@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from botocore.exceptions import ClientError
 
 from surveyor.errors import Conflict, StoreError
-from surveyor.store.aws import attempts, error_code, pause, translated
+from surveyor.store.aws import attempts, error_code, pause, translated, until_done
 from surveyor.store.ports import LAST_RANK, MAX_ROW_BYTES, MAX_WRITES, Key, Write
 
 if TYPE_CHECKING:
@@ -43,14 +43,15 @@ class DynamoTable:
 
     def get_many(self, keys: Iterable[Key], *, stale_ok: bool = False) -> dict[Key, bytes]:
         rows: dict[Key, bytes] = {}
-        for batch in _batches(keys, _GETS_AT_ONCE):
+
+        def read(batch: list[Item]) -> list[Any]:
             wanted: Item = {self._name: {"Keys": batch, "ConsistentRead": not stale_ok}}
-            for _ in attempts(self._what):
-                with translated(self._what):
-                    reply = self._client.batch_get_item(RequestItems=wanted)
-                rows |= {_key(item): _body(item) for item in reply["Responses"].get(self._name, ())}
-                if not (wanted := reply.get("UnprocessedKeys", {})):
-                    break
+            reply = self._client.batch_get_item(RequestItems=wanted)
+            rows.update((_key(item), _body(item)) for item in reply["Responses"].get(self._name, ()))
+            return [key for left in reply.get("UnprocessedKeys", {}).values() for key in left["Keys"]]
+
+        for batch in _batches(keys, _GETS_AT_ONCE):
+            until_done(self._what, read, batch)
         return rows
 
     def query(self, partition: str, *, after: str = "", limit: int) -> list[tuple[Key, bytes]]:
@@ -120,13 +121,12 @@ class DynamoTable:
                 self._client.transact_write_items(TransactItems=actions)
 
     def discard(self, keys: Iterable[Key]) -> None:
+        def delete(requests: list[Any]) -> list[Any]:
+            reply = self._client.batch_write_item(RequestItems={self._name: requests})
+            return list(reply.get("UnprocessedItems", {}).get(self._name, ()))
+
         for batch in _batches(keys, _DELETES_AT_ONCE):
-            left: Item = {self._name: [{"DeleteRequest": {"Key": key}} for key in batch]}
-            for _ in attempts(self._what):
-                with translated(self._what):
-                    left = self._client.batch_write_item(RequestItems=left).get("UnprocessedItems", {})
-                if not left:
-                    break
+            until_done(self._what, delete, [{"DeleteRequest": {"Key": key}} for key in batch])
 
     def flush(self) -> None:
         """DynamoDB answers a write only once it is durable."""

@@ -9,6 +9,8 @@ from io import FileIO
 from pathlib import Path
 
 from surveyor.errors import Conflict, StoreError, UsageError
+from surveyor.store.durable import sync as sync
+from surveyor.store.durable import sync_open
 from surveyor.store.layout import meta_key, text_key
 from surveyor.store.sqlite import SqliteTable, is_writable
 
@@ -28,15 +30,6 @@ def locked(path: Path) -> Iterator[None]:
     with path.open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
-
-
-def sync(path: Path) -> None:
-    """Make a file, or the names in a folder, survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class Folder:
@@ -74,7 +67,7 @@ class Folder:
                 with self._draft.open("wb") as file:
                     file.write(data)
                     file.flush()
-                    os.fsync(file.fileno())
+                    sync_open(file.fileno())
                 self._rename_to(key)
             except OSError:
                 self._draft.unlink(missing_ok=True)

@@ -5,11 +5,13 @@ from pathlib import PurePosixPath
 _TEXT = "text/plain; charset=utf-8"
 _HTML = "text/html; charset=utf-8"
 _BY_SUFFIX = {
+    ".atom": "application/atom+xml",
     ".html": _HTML,
     ".css": "text/css; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".json": "application/json",
     ".svg": "image/svg+xml",
+    ".tsr": "application/timestamp-reply",
 }
 
 

@@ -1,4 +1,9 @@
-"""The table on SQLite. Several processes may share one file; one thread uses a connection."""
+"""The table on SQLite. Several processes may share one file; one thread uses a connection.
+
+Up to SQLite 3.51.2, a checkpoint can lose a transaction if another connection restarts the write-ahead log just as it
+begins (sqlite.org/wal.html#walresetbug). SQLite's automatic checkpoints let others write, so they are turned off. Ours
+are FULL, and hold the write lock from before they read the log's header.
+"""
 
 import json
 import os
@@ -9,16 +14,19 @@ from pathlib import Path
 from types import TracebackType
 
 from surveyor.errors import Conflict, StoreError
+from surveyor.store.durable import sync
 from surveyor.store.ports import LAST_RANK, MAX_WRITES, Key, Write, fits
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-PRAGMA wal_autocheckpoint = 4000; -- a crawl rewrites the same few pages, so a longer log means less copying
+PRAGMA checkpoint_fullfsync = ON; -- for macOS
+PRAGMA wal_autocheckpoint = 0;
 CREATE TABLE IF NOT EXISTS row (partition TEXT, sort TEXT, line TEXT, rank TEXT, body BLOB, UNIQUE (partition, sort));
 CREATE INDEX IF NOT EXISTS line ON row (line, rank) WHERE line IS NOT NULL;
 """
 _BUSY_SECONDS = 60
+_ROWS_A_CHECKPOINT = 3000  # a crawl rewrites the same few pages, so a longer log means less copying
 
 
 class _Translated:
@@ -49,6 +57,8 @@ def connect_read_only(database: Path) -> sqlite3.Connection:
 class SqliteTable:
     def __init__(self, path: Path) -> None:
         self._translated = _Translated(path)
+        self._log = path.resolve().with_name(f"{path.resolve().name}-wal")
+        self._checkpoint_at = 0  # a count of `total_changes`. The first is at once, or short runs would never make one
         with self._translated:
             if is_writable(path):
                 self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
@@ -91,10 +101,17 @@ class SqliteTable:
         if len(writes) > MAX_WRITES or not all(fits(write.new) for write in writes if write.new):
             raise StoreError("a transaction is over the table's limits")
         with self._translated, self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+            self._begin()
             for write in writes:
                 if not self._apply(write):
                     raise Conflict(f"{write.key} has changed")
+
+    def _begin(self) -> None:
+        """A checkpoint that finds another under way does nothing, and need not."""
+        if self._db.total_changes >= self._checkpoint_at:
+            self._db.execute("PRAGMA wal_checkpoint(FULL)")
+            self._checkpoint_at = self._db.total_changes + _ROWS_A_CHECKPOINT
+        self._db.execute("BEGIN IMMEDIATE")
 
     def _apply(self, write: Write) -> bool:
         key, old, new, position = write
@@ -112,12 +129,12 @@ class SqliteTable:
 
     def discard(self, keys: Iterable[Key]) -> None:
         with self._translated, self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+            self._begin()
             self._db.executemany("DELETE FROM row WHERE partition = ? AND sort = ?", keys)
 
     def flush(self) -> None:
-        # With synchronous = NORMAL, only a checkpoint syncs the write-ahead log.
-        with self._translated:
-            busy, _, _ = self._db.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
-        if busy:
-            raise StoreError("the database stayed busy and could not be synced")
+        """What is not in the log was synced by a checkpoint. SQLite keeps no lock on that file, so we may open it."""
+        try:
+            sync(self._log)
+        except OSError as error:
+            raise StoreError(f"{self._log}: {error.strerror}") from error

@@ -28,7 +28,7 @@ RUNTIME = "3.13"
 MACHINES = ("aarch64", "x86_64")
 GLIBC_MINOR = 34  # of the runtime's Amazon Linux 2023
 SERVICES = ("dynamodb", "s3", "sqs", "ssm")
-CHECK_REQUIREMENTS = ("pydantic", "ada-url", "pyyaml==6.0.5")  # all that check.py imports, directly or not
+CHECK_REQUIREMENTS = ("pydantic", "ada-url", "pyyaml")  # all that check.py imports, directly or not
 
 _NOT_IMPORTED = (
     "bin",

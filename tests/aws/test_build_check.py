@@ -12,14 +12,13 @@ WHOLE_SITE = "max_bytes = 5_000_000\ntimeout_seconds = 30\npages_per_tick = 100_
 
 @pytest.fixture
 def checked(tmp_path):
-    def checked(limits, *edits, hosts=()):
+    def checked(limits, *edits, hosts=(), publish=True):
         template = (ROOT / "template.yaml").read_text()
         for old, new in edits:
             template = template.replace(old, new)
         (tmp_path / "template.yaml").write_text(template)
-        (tmp_path / "surveyor.toml").write_text(
-            f'seeds = ["http://127.0.0.1/"]\nhosts = {list(hosts)}\n[limits]\n{limits}'
-        )
+        top = f'seeds = ["http://127.0.0.1/"]\nhosts = {list(hosts)}\npublish = {str(publish).lower()}'
+        (tmp_path / "surveyor.toml").write_text(f"{top}\n[limits]\n{limits}")
         check(tmp_path / "surveyor.toml", tmp_path / "template.yaml")
 
     return checked
@@ -46,6 +45,11 @@ def test_limits_that_the_stack_cannot_hold_are_refused_with_a_remedy_that_works(
     with pytest.raises(UsageError, match=message):
         checked(limits)
     checked(limits, remedy)
+
+
+def test_a_private_survey_is_refused(checked):
+    with pytest.raises(UsageError, match="publish is false, and a stack's bucket is public"):
+        checked("", publish=False)
 
 
 def test_a_budget_that_cooldowns_cannot_use_costs_the_planner_nothing(checked):

@@ -45,7 +45,7 @@ def drip(first, piece):
     return answer
 
 
-def test_the_target_goes_out_as_written_with_no_cookie_or_proxy(site, monkeypatch):
+def test_the_target_goes_out_as_written_with_no_cookie_and_loopback_is_not_proxied(site, monkeypatch):
     host, proxy = site({"/": Answer("x", headers={"Set-Cookie": "sid=1"})}), site()
     for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
         monkeypatch.setenv(name, proxy.origin)
@@ -93,6 +93,7 @@ def test_a_bad_response_is_a_named_failure_with_no_body(site, answer, failure):
     [
         Answer(b"x" * 1000),
         Answer(gzip.compress(b"x" * 400) + gzip.compress(b"x" * 600), headers={"Content-Encoding": "GZIP"}),
+        Answer(gzip.compress(b"x" * 1000) + b"\n<!-- from the cache -->", headers=GZIP),
         Answer(b"x" * 1000, headers={"Content-Encoding": "identity", "X-Odd": "caf\xe9"}),
         raw(b"HTTP/1.1 103 Early Hints\r\n\r\n" + HEAD + b"Content-Length: 1000, 1000\r\n\r\n" + b"x" * 1000),
     ],
@@ -200,6 +201,6 @@ def test_a_certificate_must_be_trusted_and_name_the_host(site, certificate):
     assert get(f"https://docs.test:{host.port}/good", trusting).status == 200
     for client, name in ((trusting, "other.test"), (wary, "docs.test")):
         response = get(f"https://{name}:{host.port}/bad", client)
-        assert (response.failure, response.connected) == (("network_error", "bad_certificate"), True)
+        assert (response.failure, response.connected) == (("network_error", "bad_certificate"), False)
     assert host.paths == ["/good"]
     trusting.close()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shlex
 import shutil
 
 import pytest
@@ -12,6 +13,7 @@ from surveyor.errors import ProofError, StoreError
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.reader import open_log
 from surveyor.ledger.recovery import recover
+from surveyor.ledger.restored import check_not_a_copy
 from surveyor.store.ports import Write
 from surveyor.tlog.keys import KeyFile
 from surveyor.tlog.source import open_source
@@ -267,3 +269,17 @@ def test_a_temporary_redirect_to_a_login_is_no_withdrawal_after_a_recovery_eithe
     surveyor.crawl()
     assert recover_from(backup, surveyor.public).withdrawals == 0
     assert public_files(backup) == public_files(surveyor) != set()
+
+
+def test_a_copy_is_stopped_before_it_signs_until_it_takes_the_originals_place(surveyor, handbook, tmp_path):
+    surveyor.crawl(handbook.url(), pages=2)
+    original, copy = (KeyFile(each.path / KEY_FILE) for each in (surveyor, copy_of(surveyor, tmp_path / "copy")))
+    check_not_a_copy(original)
+    with pytest.raises(ProofError, match=r"(?s)is a copy of.*init --data.*recover --data") as caught:
+        check_not_a_copy(copy)
+    assert command(*shlex.split(str(caught.value).split("`")[-2])[1:]).returncode == 0
+    check_not_a_copy(copy)
+    with pytest.raises(ProofError, match="is a copy of"):
+        check_not_a_copy(original)
+    copy.path.parent.rename(tmp_path / "moved")
+    check_not_a_copy(KeyFile(tmp_path / "moved" / KEY_FILE))

@@ -18,6 +18,8 @@ Resolver = Callable[[str], list[str]]
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _IETF_PROTOCOLS = ipaddress.ip_network("192.0.0.0/24")  # most of it is `is_global` before Python 3.11.10
+_LOCAL_ENDINGS = (".localhost", ".local", ".internal", ".home.arpa")  # reserved for private networks
+_PROXIED_LOOKUP_SECONDS = 2
 
 
 class PrivateAddress(Exception):
@@ -46,12 +48,11 @@ class GuardedNetwork(httpcore.NetworkBackend):
         self._resolver = resolver
         self._private_ok = private_ok
         self._deadline = 0.0
-        self.connected = True
+        self._unknown: set[str] = set()  # names that only a proxy can resolve
 
     def allow(self, seconds: float) -> None:
         """Everything from now on, name lookup and handshake included, has this long in all."""
         self._deadline = time.monotonic() + seconds
-        self.connected = True
 
     def seconds_left(self) -> float:
         left = self._deadline - time.monotonic()
@@ -67,8 +68,7 @@ class GuardedNetwork(httpcore.NetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[Any] | None = None,
     ) -> httpcore.NetworkStream:
-        self.connected = False
-        answers = [host] if address_literal(host) else self._look_up(host)
+        answers = self._look_up(host, self.seconds_left())
         addresses = [address for address in answers if self._private_ok or is_public(address)]
         if not addresses:
             raise PrivateAddress
@@ -81,10 +81,26 @@ class GuardedNetwork(httpcore.NetworkBackend):
 
     def _connect(self, address: str, port: int, seconds: float) -> httpcore.NetworkStream:
         stream = httpcore.SyncBackend().connect_tcp(address, port, seconds)
-        self.connected = True
         return _TimedStream(stream, self.seconds_left)
 
-    def _look_up(self, host: str) -> list[str]:
+    def refuse_private(self, host: str) -> None:
+        """For a host that a proxy will connect to. The proxy picks the address, so all of them have to be public.
+
+        Behind a proxy, public names often do not resolve. Such a name is judged by its form.
+        """
+        try:
+            seconds = min(self.seconds_left() / 3, _PROXIED_LOOKUP_SECONDS)
+            answers = [] if host in self._unknown else self._look_up(host, seconds)
+        except OSError:
+            answers = []
+            self._unknown.add(host)
+        name = host.rstrip(".")
+        if not (all(map(is_public, answers)) if answers else "." in name and not name.endswith(_LOCAL_ENDINGS)):
+            raise PrivateAddress
+
+    def _look_up(self, host: str, seconds: float) -> list[str]:
+        if address_literal(host):
+            return [host]
         answer: Future[list[str]] = Future()
 
         def ask() -> None:
@@ -94,7 +110,7 @@ class GuardedNetwork(httpcore.NetworkBackend):
                 answer.set_exception(socket.gaierror(str(error)))
 
         threading.Thread(target=ask, daemon=True).start()  # getaddrinfo takes no timeout
-        return answer.result(self.seconds_left())
+        return answer.result(seconds)
 
 
 class _TimedStream(httpcore.NetworkStream):

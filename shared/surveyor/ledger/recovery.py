@@ -36,7 +36,7 @@ from surveyor.store.ports import Files
 from surveyor.store.records import read
 from surveyor.tlog import tiles
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY, MAX_NOTE_BYTES, VERIFIER_KEY, Checkpoint, Signer, Verifier
-from surveyor.tlog.keys import KeyKeeper, SeenCheckpoints
+from surveyor.tlog.keys import KeyFile, KeyKeeper, SeenCheckpoints
 from surveyor.tlog.source import OwnFiles, Source
 from surveyor.tlog.tiles import ENTRIES, WIDTH, Tile
 from surveyor.tlog.tree import read_tile
@@ -69,6 +69,8 @@ def recover(survey: Survey, keys: KeyKeeper, source: Source) -> Recovery:
             "Replace it with the later copy, or restore the table from the same backup, and run this again."
         )
     holdings = _read_holdings(log, head.size)
+    if isinstance(keys, KeyFile):
+        keys.claim()  # from now on it is any other folder with this key that is the copy
     if log.size == head.size and head.recovered is None:
         return Recovery(log.size, 0, 0, [])
 

@@ -1,5 +1,6 @@
-"""Noticing a store that was restored from a backup. Until `recover` has run, it may neither sign nor answer."""
+"""Noticing a store that is a copy, or was restored from a backup. Until `recover` has run, it may not sign."""
 
+import shlex
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from surveyor.store.folder import DataFolder
 from surveyor.store.ports import Files, Table
 from surveyor.store.records import read
 from surveyor.tlog.checkpoint import Verifier
-from surveyor.tlog.keys import SeenCheckpoints
+from surveyor.tlog.keys import KeyFile, SeenCheckpoints
 from surveyor.tlog.tiles import ENTRIES, WIDTH, Tile
 
 NEW_LOG_ADVICE = (
@@ -29,6 +30,19 @@ class Restored(ProofError):
             "folder or bucket. Leave out --from if the backup was copied over the newer folder, or is only a table. "
             + NEW_LOG_ADVICE
         )
+
+
+def check_not_a_copy(keys: KeyFile) -> None:
+    """Of two folders with one key, only the first may sign, or it would be left behind its own ledger."""
+    if original := keys.original():
+        here, there = (shlex.quote(str(path.parent)) for path in (keys.path, original))
+        raise ProofError(
+            f"{here} is a copy of {there}, and only one of them can go on with their ledger.\n"
+            f"To start a survey of its own: `surveyor init --data {here}`, "
+            "then `surveyor crawl --config surveyor.toml --data NEW_FOLDER`.\n"
+            f"To take the original's place: `surveyor recover --data {here} --from {there}`."
+        )
+    keys.claim()
 
 
 def check_folder(data: Path) -> None:

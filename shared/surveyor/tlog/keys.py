@@ -13,6 +13,7 @@ from typing import Protocol
 
 from surveyor.entries import digest
 from surveyor.errors import ProofError, StoreError
+from surveyor.store.durable import sync_open
 from surveyor.store.folder import Folder
 from surveyor.tlog.checkpoint import Checkpoint, Verifier
 from surveyor.tlog.known_logs import state_folder
@@ -48,12 +49,38 @@ class KeyFile:
                 with os.fdopen(handle, "w", encoding="utf-8") as file:
                     file.write(f"{secret}\n")
                     file.flush()
-                    os.fsync(handle)
+                    sync_open(handle)
                 Path(draft).replace(self.path)
-                os.fsync(folder)
+                sync_open(folder)
         finally:
             os.close(folder)
         return self.path.read_text(encoding="utf-8")
+
+    def original(self) -> Path | None:
+        """Another file from which this user signs with the same key, if it is still there."""
+        with suppress(OSError, ValueError):
+            if secret := self.get():
+                other = Path(os.fsdecode(_note_of_place(secret).read_bytes()))
+                if not other.samefile(self.path) and _secret_in(other) == secret.strip():
+                    return other
+        return None
+
+    def claim(self) -> None:
+        """Remember that this is the file from which its key signs."""
+        if secret := self.get():
+            note, place = _note_of_place(secret), os.fsencode(self.path.resolve())
+            with suppress(OSError):
+                if note.read_bytes() == place:
+                    return
+            _remember(note, place)
+
+
+def _secret_in(path: Path) -> str:
+    return (KeyFile(path).get() or "").strip()
+
+
+def _note_of_place(secret: str) -> Path:
+    return state_folder() / "places" / digest(secret.strip().encode())[:32]
 
 
 class SeenCheckpoints:
@@ -74,12 +101,7 @@ class SeenCheckpoints:
         return max(checkpoints, key=lambda checkpoint: checkpoint.size, default=None)
 
     def remember(self, note: bytes) -> None:
-        """A user with no writable home can still crawl, without this protection."""
-        folder = self._signed.parent
-        try:
-            Folder(folder, folder).put(self._signed.name, note)
-        except (OSError, StoreError):
-            _warn_once(f"{folder} is not writable, so a data folder that is restored from a backup may go unnoticed")
+        _remember(self._signed, note)
 
     def _notes(self) -> Iterator[bytes]:
         with suppress(OSError):
@@ -89,6 +111,14 @@ class SeenCheckpoints:
             with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                 if (known := json.loads(path.read_bytes()))["key"] == str(self._verifier):
                     yield known["checkpoint"].encode()
+
+
+def _remember(path: Path, data: bytes) -> None:
+    """A user with no writable home can still crawl, without this protection."""
+    try:
+        Folder(path.parent, path.parent).put(path.name, data)
+    except (OSError, StoreError):
+        _warn_once(f"{state_folder()} is not writable, so a data folder that is copied or restored may go unnoticed")
 
 
 @cache

@@ -13,6 +13,7 @@ from surveyor import __version__
 from surveyor.clock import Clock, SystemClock
 from surveyor.errors import ProofError, StoreError, UsageError
 from surveyor.http import urls
+from surveyor.http.advice import with_advice
 from surveyor.http.messages import Request, Response
 from surveyor.store.folder import store_folder
 from surveyor.store.ports import Files
@@ -114,7 +115,8 @@ class HttpSource:
         if len(response.body) > limit or _was_too_large(response):
             raise TooLarge(key, limit)
         if response.failure:
-            raise StoreError(f"{self.name}/{key} could not be read: {' '.join(response.failure).replace('_', ' ')}")
+            words = with_advice(" ".join(response.failure).replace("_", " "), response.failure.reason)
+            raise StoreError(f"{self.name}/{key} could not be read: {words}")
         return response.body
 
     def _request(self, key: str, limit: int) -> Response:

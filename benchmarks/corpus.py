@@ -35,7 +35,7 @@ SITES = {
     "django": Path("/usr/share/doc/python-django-doc/html"),
 }
 # Model-written and model-labelled, before that site was first searched. The ranking was not tuned on them.
-_HELD_OUT = Path(__file__).with_name("django_queries.jsonl")
+_HELD_OUT = Path(__file__).with_name("queries.jsonl")
 _ORIGIN = "https://docs.example"
 _QUERIES_OF_A_KIND = 40
 
@@ -117,7 +117,7 @@ def pagefind(root: Path, folder: Path) -> Engine:
 def quality_rows(shared: Path, scratch: Path, semantic: bool) -> Iterator[Row]:
     tuned = shared / "search/queries.jsonl"
     queries = [json.loads(line) for line in tuned.read_text().splitlines()] if tuned.exists() else []
-    queries += [json.loads(line) | {"site": "django"} for line in _HELD_OUT.read_text().splitlines()]
+    queries += [json.loads(line) for line in _HELD_OUT.read_text().splitlines()]
     right: dict[tuple[str, str], dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for site, root in SITES.items():
         if not root.exists() or not (asked := [query for query in queries if query["site"] == site]):

@@ -8,6 +8,7 @@ from itertools import islice
 
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.dom import (
+    BLOCKS,
     HEADINGS,
     Attributes,
     Node,
@@ -51,7 +52,10 @@ _NAMED_MENUS = _MENUS | {Kind.CONTROL, Kind.CHROME}
 _ONLY_STYLE = frozenset({None, Kind.GRID, Kind.FLEX})
 _NAMED_BY_ID = _BOILERPLATE - {Kind.CONTROL} | {Kind.BODY}
 # A telling tag outranks these.
-_VAGUE = frozenset({None, Kind.BODY, Kind.BLOCK, Kind.BADGE, Kind.PANEL, Kind.HIDDEN, Kind.GRID, Kind.FLEX})
+_VAGUE = frozenset(
+    {None, Kind.SWITCH, Kind.BODY, Kind.BLOCK, Kind.BADGE, Kind.PANEL, Kind.HIDDEN, Kind.GRID, Kind.FLEX}
+)
+_IN_A_LINE = frozenset({Kind.POPUP, Kind.SWITCH})
 _NEVER_HIDDEN = frozenset({Kind.PANEL, Kind.MATHS})
 _BOXES = tag_ids("div table td ul center")
 _SECTIONING = tag_ids("article section blockquote figure")
@@ -65,7 +69,11 @@ _GRID = re.compile(r"display\s*:\s*grid", re.I | re.A)
 _PAGE_OF_PROSE = 500
 _LINE_OF_PROSE = 100
 
-_ANCHOR_SIGNS = frozenset(["#", "¶", "§", "🔗", "↩", "↩\ufe0e", "↩\ufe0f", "↑", "⚓", "⚓\ufe0e", "\uf0c1"])
+# One sign, shape, pictograph or glyph of an icon font. No mathematical operator is among them: one may be a name.
+_SIGN = re.compile(
+    "[ \t\n\xa0\u200b]*[#¶§↩↑ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
+)
+_SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
 _NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
 _NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
 _LONGEST_LABEL = 20
@@ -78,7 +86,9 @@ _BUTTON_WORDS = re.compile(
     r"(?:cop(?:y|ied)(?: (?:code(?: block)?|link|page|markdown|to clipboard|(?:as|for) \w+))?"
     r"|(?:expand|collapse|show|hide)(?: all)?"
     r"|(?:show|hide|read|load|view|see) (?:more|less|all)|toggle .{1,30}|back to top|scroll to top|on this page"
-    r"|(?:open|close)(?: (?:menu|search|sidebar|in \w+))?|menu|search|share|print|edit|run|try it(?: out)?|ask ai"
+    r"|(?:open|close)(?: (?:menu|search|sidebar|in \w+))?|menu|search|share|print|edit|ask ai"
+    r"|(?:run|try|play)(?: (?:it(?: out)?|(?:this )?(?:code|example)|online|(?:it )?in (?:the )?\w+))?|playground"
+    r"|(?:click|tap)(?: here)? to \w+(?: \w+){0,3}|(?:show|hide|view|expand) (?:source|code|source code)"
     r"|submit|send|cancel|subscribe|sign (?:in|up)|log ?in|accept(?: all)?|reject(?: all)?|(?:give |send )?feedback"
     r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
     re.I | re.A,
@@ -120,6 +130,10 @@ class Region:
     def judge(self, node: Node, attributes: Attributes) -> Kind | None:
         """CONTROL for anything that is left out; otherwise how the element is to be written, if specially."""
         kind = self._kind(node, attributes)
+        if kind in _IN_A_LINE:
+            if (kind is Kind.SWITCH or node.tag_id not in BLOCKS) and is_popup(node, kind):
+                return _CONTROL
+            kind = None
         if kind in _BOILERPLATE:
             if self._is_boilerplate(node, kind):
                 return _CONTROL
@@ -291,15 +305,51 @@ def _is_link(heading: Node) -> bool:
 def is_label(node: Node) -> bool:
     """Whether something named like a label is as small as one: numbers alone, or a word or two that is not code."""
     letters = _NOT_LETTERS.sub("", node.text_lexbor())
-    return not letters or (len(letters) <= _LONGEST_LABEL and not is_beside_words(node) and not has(node, "p,pre,code"))
+    if not letters:
+        return True
+    return len(letters) <= _LONGEST_LABEL and not is_beside_words(node) and not has(node, "p,pre,code,td,li,dt,a[href]")
+
+
+def is_sign(text: str) -> bool:
+    """Whether it is only a sign such as `¶`, which stands for a link or a pop-up."""
+    return _SIGN.fullmatch(text) is not None
+
+
+def is_source_link(words: str) -> bool:
+    return _SOURCE_LINK.fullmatch(words) is not None
+
+
+def only_operates(words: str) -> bool:
+    """Whether the words only say what a control does, as "Copy" and "click to show the source" do."""
+    return _BUTTON_WORDS.fullmatch(" ".join(words.split())) is not None
+
+
+def is_popup(node: Node, kind: Kind | None) -> bool:
+    """Whether an element in a line is not part of that line: a pop-up, or advice on where to click."""
+    return kind is Kind.POPUP or (
+        kind is Kind.SWITCH and is_words(node.first_child) and only_operates(node.text_lexbor())
+    )
+
+
+def _is_beside_code(link: Node, attributes: Attributes, text: str) -> bool:
+    """Whether it is "Run" at the edge of a code block, or "source" beside a declaration."""
+    if KIND_OF[attributes.get("class")] is Kind.DECLARATION:
+        return is_source_link(text)
+    if not text or not only_operates(text):
+        return False
+    neighbours = (next(siblings(link, before=side), None) for side in (True, False))
+    return not is_beside_words(link) and any(other is not None and other.tag == "pre" for other in neighbours)
 
 
 def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
     """Whether a link outside any sentence is a heading's anchor, "Edit this page", a pager card or the like."""
     if KIND_OF[attributes.get("class")] in _NOT_TEXT:
         return True
-    if len(text) < 40 and text.strip(" \t\n\xa0\u200b") in _ANCHOR_SIGNS:
-        return "#" in (attributes.get("href") or "")
+    if len(text) < 40:
+        if is_sign(text):
+            return "#" in (attributes.get("href") or "")
+        if _is_beside_code(link, attributes, text):
+            return True
     child = link.first_child
     return child is not None and text != child.text_content and _is_pager_card(link)
 
@@ -334,7 +384,7 @@ def is_control_button(button: Node) -> bool:
         return False
     if parent.tag_id in HEADINGS:
         return is_beside_words(button)
-    if _BUTTON_WORDS.fullmatch(" ".join(button.text_lexbor().split())) is None:
+    if not only_operates(button.text_lexbor()):
         return attributes.get("type") == "submit" or attributes.get("aria-haspopup") in ("menu", "listbox", "true")
     # A field may be called "search" or "run". Only a copy button is as likely to stand in a cell or a sentence.
     in_sentence = any(up.tag_id in _OF_A_SENTENCE for up in islice(ancestors(button), 2))

@@ -9,7 +9,9 @@ _READ_CHARACTERS = 1000
 
 class Kind(IntEnum):
     CONTROL = auto()  # never text: a heading's anchor, an icon
-    LABEL = auto()  # line numbers, or a word beside code; but "copy" and "src" may also name prose and code
+    LABEL = auto()  # line numbers, or a word beside code; but "copy" may also name prose
+    POPUP = auto()  # shown when the pointer is over the word beside it
+    SWITCH = auto()  # may only say what a click does
     TABS = auto()  # a row of tab labels
     CHROME = auto()  # boilerplate, unless it turns out to hold the page's content
     MENU = auto()  # boilerplate if it is mostly links: a "sidebar" may also be an author's aside
@@ -27,9 +29,13 @@ class Kind(IntEnum):
     TITLE = auto()  # a <div> that stands for the <h1>
     BODY = auto()  # may be all of the page's content
     SIGNATURE = auto()  # the declaration of a function, class or field
+    DECLARATION = auto()  # the same, but it may only be quoted here: it defines a name if it has an anchor
     TABLE = auto()  # a table made of other elements, with ARIA roles
     GRID = auto()  # a CSS grid, which may be a table
     FLEX = auto()  # a box whose style keeps its children apart, even with no space between them
+
+
+SIGNATURES = frozenset({Kind.SIGNATURE, Kind.DECLARATION})
 
 
 def _whole(names: str) -> str:
@@ -53,11 +59,12 @@ _RULES = [
     (Kind.CONTROL, _whole("headerlink hash-link header-anchor doc-anchor copiable-anchor anchorjs-link hideme")),
     (Kind.CONTROL, _whole("mw-editsection mw-jump-link mw-cite-backlink footnote-backref reversefootnote")),
     (Kind.CONTROL, _whole("math-jax(?:-preview|-display|-svg|-chtml)? twoslash-popup-[a-z]+ ttc out-of-band")),
-    (Kind.CONTROL, _whole("material-(?:icons|symbols)[a-z-]* viewcode-link srclink")),
+    (Kind.CONTROL, _whole("material-(?:icons|symbols)[a-z-]* viewcode-link srclink hide-when-js-enabled")),
+    (Kind.POPUP, _ending("(?:tool-?tip|pop-?up|popover|hover|annot|tip)-?(?:text|content|body|card|info|inner)")),
     (Kind.CONTROL, _ending("sr-only visually-?hidden screen-?reader(?:-text|-only)? show-for-sr")),
     (Kind.CONTROL, _ending("skip-(?:link|nav|to-[a-z]+)")),
     (Kind.LABEL, _whole("linenos? linenodiv lnt? gutter rouge-gutter blob-num hljs-ln-numbers")),
-    (Kind.LABEL, _whole("lang language-(?:name|label) code-lang(?:uage)? copybtn copy clipboard src")),
+    (Kind.LABEL, _whole("lang language-(?:name|label) code-lang(?:uage)? copybtn copy clipboard")),
     (Kind.LABEL, _ending("line-?number line-?numbers-(?:wrapper|rows) copy-(?:code-)?(?:button|btn)")),
     (Kind.TABS, _whole("tabbed-labels tab-?(?:labels?|list|bar|buttons?) nav-tabs")),
     (Kind.CODE, _whole("fragment cm-content code-mirror-code syntaxhighlighter js-file-line-container")),
@@ -87,7 +94,9 @@ _RULES = [
     (Kind.BADGE, _words("badge pill chip mlabel stab")),
     (Kind.BLOCK, _whole("block d-block sd-tab-label")),
     (Kind.SIGNATURE, _whole("sig sig-object (?:func|member|method|tsd|type)-signature column-definition")),
+    (Kind.DECLARATION, _whole("src signature memname (?:method|function|func|member)-(?:heading|proto|decl)")),
     (Kind.BODY, _whole("(?:(?:main|page|docs?|post|entry|article|body)-?)?content main document")),
+    (Kind.SWITCH, _words("click advice toggler?")),
     (Kind.BODY, _whole("(?:markdown|article|docs)-body")),
     (Kind.GRID, _whole("grid d-grid (?:summary|details|grid)-table [a-z]+-column-summary")),
     (Kind.FLEX, _whole("(?:d-)?(?:inline-)?flex")),

@@ -5,18 +5,21 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from surveyor.extract.boilerplate import is_control_button, is_control_link, is_label
+from surveyor.extract.boilerplate import is_control_button, is_control_link, is_label, is_popup, is_source_link
 from surveyor.extract.class_names import KIND_OF, Kind
-from surveyor.extract.dom import TEXT, Node, ancestors, has, is_words, tag_id, tag_ids
+from surveyor.extract.dom import MARK, MARK_TAG, TEXT, Node, ancestors, has, is_words, tag_id, tag_ids
 from surveyor.extract.markdown import fenced
 
 # Where an element that is a line of its own starts and ends. Control codes are no part of any text.
 _START, _END = "\x02", "\x03"
 _STARTS, _ENDS = re.compile("\x02+"), re.compile("\x03+")
 
-_BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["br", "button", "code", "td", "span"])
+_A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
-_NOT_JUST_COLOUR = ":not(span,code),span.diff,span[class*=popup]"
+_POPUPS = "span[class*=pop],span[class*=tip],span[class*=annott],span[class*=hover],span[role=tooltip]"
+_NOT_JUST_COLOUR = f":not(span,code),span.diff,{_POPUPS}"
+_IN_A_SIGNATURE = f"a,br,div,dd,td,button,svg,{MARK_TAG},{_POPUPS},span[class*=click],span[class*=toggle]"
+_SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
 _NOT_CODE = tag_ids("script style svg select textarea nav label")
 _INLINE_MARKS = {_BR: " ", tag_id("sup"): "^", tag_id("sub"): "_"}
@@ -89,20 +92,32 @@ def code_span(node: Node) -> str:
 
 
 def signature_text(node: Node) -> tuple[str, list[Node]]:
-    """A declaration's text without its permalink, source link and buttons, and the links that remain in it."""
-    links = []
-    for part in node.css("a,br,div,dd,button,svg"):
-        if part.tag == "a":
+    """A declaration's text without its permalink, source link and other controls, and the links and marks in it."""
+    kept = []
+    for part in node.css(_IN_A_SIGNATURE):
+        if (tag := part.tag_id) == _A:
             words = part.text_lexbor()
-            if words == "[source]" or is_control_link(part, part.attributes, words):
+            if not is_words(part.next) and _is_control_in_signature(part, words):
                 part.decompose(recursive=False)
             else:
-                links.append(part)
-        elif part.tag in ("button", "svg"):
+                kept.append(part)
+        elif tag == MARK:
+            kept.append(part)
+        elif tag == _SPAN:
+            if _is_decoration(part, part.attrs.get("class")):
+                part.decompose(recursive=False)
+        elif tag in _NOT_CODE or tag == _BUTTON:
             part.decompose(recursive=False)
         elif part.mem_id != node.mem_id:
             part.insert_before(" ")
-    return node.text_lexbor(), links
+    return node.text_lexbor(), kept
+
+
+def _is_control_in_signature(link: Node, words: str) -> bool:
+    attributes = link.attributes
+    if is_source_link(words):  # unless that is the name of a type or of the thing declared
+        return "[" in words or _SOURCE_HREF.search(attributes.get("href") or "") is not None
+    return is_control_link(link, attributes, words)
 
 
 def count_labels_above(blocks: list[str], block: str, language: str) -> int:
@@ -152,7 +167,9 @@ def _code(node: Node, parts: list[Node]) -> str:
 
 def _is_decoration(part: Node, classes: str | None) -> bool:
     kind = KIND_OF[classes]
-    return kind is Kind.CONTROL or (kind is Kind.LABEL and is_label(part))
+    if kind is None:
+        return part.attrs.get("role") == "tooltip"
+    return kind is Kind.CONTROL or is_popup(part, kind) or (kind is Kind.LABEL and is_label(part))
 
 
 def _is_toolbar_button(button: Node) -> bool:

@@ -61,7 +61,7 @@ def page_content(tree: LexborHTMLParser) -> Content:
     body = tree.body
     if body is None:  # a frameset
         return Content("", [], [])
-    outline = Outline()
+    outline = Outline(body)
     part = _from_landmarks(tree, body, outline)
     if not part.blocks:
         part = _write(body, outline, landmark=False)
@@ -134,6 +134,7 @@ def _write_each(boxes: list[Node], outline: Outline) -> _Part:
 
 
 def _write(root: Node, outline: Outline, *, landmark: bool) -> _Part:
+    outline.find_definitions(root)
     region = Region(root, landmark=landmark)
     region.remove_unnamed_menus()
     part = _render(region, outline)

@@ -26,6 +26,13 @@ def tag_ids(names: str) -> frozenset[int]:
 
 
 HEADINGS = tag_ids("h1 h2 h3 h4 h5 h6")
+BLOCKS = HEADINGS | tag_ids(
+    "body main article section aside nav header footer div p pre blockquote address center figure figcaption hgroup hr "
+    "ul ol menu dir li dl dt dd table caption tr td th details summary form fieldset legend dialog"
+)
+# The recipe marks places in the tree with an element that HTML defines and pages no longer use.
+MARK_TAG = "nextid"
+MARK = tag_id(MARK_TAG)
 
 
 def ancestors(node: Node) -> Iterator[Node]:
@@ -42,6 +49,14 @@ def siblings(node: Node, *, before: bool) -> Iterator[Node]:
     while other is not None:
         if other.is_element_node:
             yield other
+        other = other.prev if before else other.next
+
+
+def nodes_beside(node: Node, *, before: bool) -> Iterator[Node]:
+    """As `siblings`, with the text and comments among them."""
+    other = node.prev if before else node.next
+    while other is not None:
+        yield other
         other = other.prev if before else other.next
 
 

@@ -176,10 +176,10 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     """A `metadata.Metadata` as canonical JSON."""
     title = None if tree.head is None else next((node for node in tree.head.iter() if node.tag_id == _TITLE), None)
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
-    links = {(_stored_href(href), squeeze(words)): None for href, words in content.links if href[:1] != "#"}
+    links = {(stored_href(href), squeeze(words)): None for href, words in content.links if href[:1] != "#"}
     record = {
-        "base": _stored_href(markup.base or ""),
-        "canonical": _stored_href(markup.canonical or ""),
+        "base": stored_href(markup.base or ""),
+        "canonical": stored_href(markup.canonical or ""),
         "lang": language[0].replace("_", "-") if language else None,
         "links": [{"href": href, "text": words} for href, words in links if href],
         "sections": content.sections,
@@ -213,7 +213,7 @@ def _heads_the_page(sections: list[SectionRecord]) -> bool:
 
 
 @lru_cache(maxsize=16384)
-def _stored_href(href: str) -> str | None:
+def stored_href(href: str) -> str | None:
     """A link without whatever is secret or differs between two responses. None if nothing is left to store."""
     href = href.strip(" \t\n\r\f")
     if _NOT_A_DESTINATION.match(href):

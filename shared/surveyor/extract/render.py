@@ -7,6 +7,7 @@ region to judge only those elements that have a telling class, attribute or tag.
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import takewhile
 
 from surveyor.extract import markdown, tables
 from surveyor.extract.boilerplate import (
@@ -19,7 +20,19 @@ from surveyor.extract.boilerplate import (
 )
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.code import code_block, code_span, count_labels_above, is_code_block, signature_text
-from surveyor.extract.dom import COMMENT, TEXT, Attributes, Node, has, siblings, tag_id, tag_ids
+from surveyor.extract.dom import (
+    BLOCKS,
+    COMMENT,
+    MARK,
+    TEXT,
+    Attributes,
+    Node,
+    has,
+    nodes_beside,
+    siblings,
+    tag_id,
+    tag_ids,
+)
 from surveyor.extract.markdown import BREAK, code_in_run, hang, paragraphs, verbatim
 from surveyor.extract.maths import formula
 from surveyor.extract.result import LimitExceeded, Reason
@@ -141,7 +154,7 @@ class Renderer:
         # Only the first block is the heading: one that was never closed holds whatever follows it.
         if blocks and not is_tagged(blocks[0]):
             self.region.past_title = True
-            level = _HEADING_LEVELS.get(node.tag_id, 1)
+            level = self._outline.level(node, _HEADING_LEVELS.get(node.tag_id, 1))
             line = markdown.heading("#" * level + " ", blocks[0])
             blocks[0] = line if self._in_quote else self._outline.add_heading(node, line, level)
         self.blocks += blocks
@@ -155,11 +168,13 @@ class Renderer:
     def pre(self, node: Node, depth: int) -> None:
         if self.run:
             self.flush()
-        block, language, links = code_block(node)
+        block, language, parts = code_block(node)
         if block:
-            self._note_links(links)
             if labels := count_labels_above(self.blocks, block, language):
                 del self.blocks[-labels:]
+            if parts:
+                self._note_links(parts)
+                block = block.replace("\n", self._outline.tags_of_marks(parts, self._definitions) + "\n", 1)
             self.blocks.append(block)
 
     def listing(self, node: Node, depth: int) -> None:
@@ -210,18 +225,36 @@ class Renderer:
             self.blocks += blocks
             self._term = blocks[-1] if is_prose else None
 
-    def signature(self, node: Node, depth: int) -> None:
+    def signature(self, node: Node, depth: int, only_if_anchored: bool = False) -> None:
         """A declaration is one code span, however the page styled its parts."""
         if node.parent is not None and node.parent.tag_id == _TH:  # the heading of a column of signatures
             self.block(node, depth)
             return
         if self.run:
             self.flush()
-        text, links = signature_text(node)
-        self._note_links(links)
+        text, parts = signature_text(node)
+        self._note_links(parts)
         if block := markdown.inline_code(markdown.squeeze(text)):
-            self._term = self._outline.add_name(node, block, self._definitions, only_if_anchored=False)
-            self.blocks.append(self._term)
+            if tags := self._outline.tags_of_marks(parts, self._definitions):
+                block += tags
+            elif not only_if_anchored:
+                block = self._outline.add_name(node, block, self._definitions, only_if_anchored=False)
+            self._term = block
+            self.blocks.append(block)
+
+    def declaration(self, node: Node, depth: int) -> None:
+        if any(child.tag_id in BLOCKS for child in node.iter()):  # a box that is named for the declaration in it
+            self.block(node, depth)
+        else:
+            self.signature(node, depth, only_if_anchored=True)
+
+    def mark(self, node: Node, depth: int) -> None:
+        """Ends a line that defines a name. A line may have several marks, and a hidden one is not written."""
+        count = len(self.blocks)
+        self.flush()
+        if len(self.blocks) > count and not self._in_heading:
+            marks = [node, *takewhile(lambda other: other.tag_id == MARK, nodes_beside(node, before=False))]
+            self.blocks[-1] += self._outline.tags_of_marks(marks, self._definitions)
 
     def definition(self, node: Node, depth: int) -> None:
         if self.run:
@@ -439,6 +472,7 @@ _BY_METHOD_AND_KIND: dict[tuple[Method, Kind], Method] = {
     (Renderer.block, Kind.FLEX): partial(Renderer.block, spaced=True),
     (Renderer.term, Kind.SIGNATURE): Renderer.signature,
     (Renderer.item, Kind.SIGNATURE): Renderer.signature,
+    (Renderer.block, Kind.DECLARATION): Renderer.declaration,
     (Renderer.label, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BADGE): Renderer.badge,
@@ -446,6 +480,7 @@ _BY_METHOD_AND_KIND: dict[tuple[Method, Kind], Method] = {
 }
 _WITHOUT_JUDGING = {
     COMMENT: Renderer.skip,
+    MARK: Renderer.mark,
     **_each("style svg template iframe object embed video audio canvas map title meta link noembed rp", Renderer.skip),
     **_each("select textarea datalist", Renderer.skip),
     **_each("input", Renderer.checkbox),

@@ -1,27 +1,18 @@
 """A page's sections: its headings and defined names, each with the site's own anchor and its place in the text."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import islice
 from typing import TypedDict
-from urllib.parse import unquote
 
-from surveyor.extract.class_names import KIND_OF, Kind
-from surveyor.extract.dom import Node, ancestors, is_blank, tag_id, tag_ids
+from surveyor.extract.anchors import Anchors
+from surveyor.extract.definitions import Name, mark_definitions
+from surveyor.extract.dom import HEADINGS, MARK, Node, ancestors, siblings, tag_id
 from surveyor.extract.markdown import plain
 
 _NAME_LEVEL = 7
-_A = tag_id("a")
-_WHOLE_PAGE = tag_ids("body main")
+_ARTICLE = tag_id("article")
 _LETTER = re.compile(r"[^\0-@\[-`{-\x7f]")
-# Ids that a framework or a build makes up. They change while the page does not, and nobody links to them.
-_GENERATED_ID = re.compile(
-    r"radix-|headlessui-|base-ui-|react-(?:aria|tabs|select)|mui-|rc[-_](?:tabs|select)|ember[0-9]|yui_|_[rR]_\w*_(?:-|$)"
-    r"|[:«][rR]\w*[:»]|(?:(?:[a-z]++-)?id[mp]?|d[0-9]+e)[0-9]{4,}$|ientry-id|org[0-9a-f]{7}$"
-    r"|(?:[a-z]++[-_])?(?=[0-9a-f]{8})"
-    r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*[0-9])(?=[0-9]*[a-f])[0-9a-f]{8,32}$)",
-    re.A,
-)
 
 
 class SectionRecord(TypedDict):
@@ -40,27 +31,61 @@ class Outline:
     Until then the end of a section's first line carries a tag: the section's number between two NULs.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, body: Node) -> None:
         self._sections: list[SectionRecord] = []
+        self._anchors = Anchors(body)
+        self._names: dict[int, Name] = {}
+        self._anchored: SectionRecord | None = None  # the last section with an anchor of its own
+        self._entry: tuple[int, int] | None = None  # the last <article> among others, and its heading's level
+
+    def find_definitions(self, root: Node) -> None:
+        """Changes the tree, so it comes before the region is written."""
+        marked = {name.anchor for name in self._names.values()}
+        self._names |= mark_definitions(pair for pair in self._anchors.inside(root) if pair[0] not in marked)
+
+    def level(self, heading: Node, level: int) -> int:
+        """A heading's level is its own, but never above that of the entry which it is part of."""
+        if self._entry is not None and level < self._entry[1]:
+            if any(box.mem_id == self._entry[0] for box in islice(ancestors(heading), 4)):
+                return min(self._entry[1] + 1, 6)
+        elif level > 2 and (box := heading.parent) is not None and box.tag_id == _ARTICLE and heading.id:
+            self._entry = box.mem_id, level
+        return level
 
     def add_heading(self, node: Node, line: str, level: int) -> str:
         """Returns the line with its tag."""
-        return line + self._tag(plain(line[level + 1 :]), level, _own_id(node) or _heading_anchor(node))
+        anchor, last = self._anchors.of_heading(node), self._anchored
+        tag = self._tag(plain(line[level + 1 :]), level, anchor)
+        # A heading such as "Types", repeated with its id under each function, is reached through that function.
+        if anchor is None and last and last["level"] != level and self._anchors.is_taken(node):
+            self._sections[-1]["anchor"] = None if last["anchor"] == node.id else last["anchor"]
+        return line + tag
 
     def add_name(self, node: Node, line: str, depth: int, *, only_if_anchored: bool) -> str:
         """Returns a term or signature, tagged if it defines a name. `depth` counts the definitions around it."""
-        anchor = _own_id(node) or next(_ids_inside(node), None)
-        if (anchor is None and only_if_anchored) or is_tagged(line):
+        if is_tagged(line) or ((anchor := self._anchors.of_term(node)) is None and only_if_anchored):
             return line
         title = plain(line)
         if line[0] == "`":
             title = title.partition("(")[0].rstrip(" ") or title  # the name, without its parameters
-        if not _LETTER.search(title):
+        if not _LETTER.search(title) and (only_if_anchored or anchor is None):
             return line  # the number of a footnote
-        return line + self._tag(title, _NAME_LEVEL + depth, anchor)
+        tag = self._tag(title, _NAME_LEVEL + depth, anchor)
+        if anchor is None and (last := self._anchored) and last["title"] in line:
+            before = next(siblings(node, before=True), None)
+            if before is not None and before.tag_id in HEADINGS:  # the heading names it, and it gives the details
+                self._sections[-1]["anchor"] = last["anchor"]
+        return line + tag
+
+    def tags_of_marks(self, nodes: Iterable[Node], depth: int) -> str:
+        """The tags of the names whose marks are among the nodes."""
+        names = [self._names.get(node.mem_id) for node in nodes if node.tag_id == MARK]
+        return "".join([self._tag(name.title, _NAME_LEVEL + depth, name.anchor) for name in names if name])
 
     def _tag(self, title: str, level: int, anchor: str | None) -> str:
         self._sections.append({"anchor": anchor, "level": level, "start": 0, "title": title})
+        if anchor:
+            self._anchored = self._sections[-1]
         return f"\0{len(self._sections) - 1}\0"
 
     def resolve(self, tagged: str) -> tuple[str, list[SectionRecord]]:
@@ -81,53 +106,3 @@ class Outline:
 def is_tagged(block: str) -> bool:
     """Whether a section already starts in it."""
     return "\0" in block
-
-
-def _stable(name: str | None) -> str | None:
-    return name if name and not _GENERATED_ID.match(name) else None
-
-
-def _own_id(node: Node) -> str | None:
-    return _stable(node.id or (node.attrs.get("name") if node.tag_id == _A else None))
-
-
-def _ids_inside(node: Node) -> Iterator[str]:
-    return filter(None, map(_own_id, islice(node.traverse(), 1, 30)))
-
-
-def _heading_anchor(heading: Node) -> str | None:
-    """For a heading with no id: its permalink, the box that it opens, an id inside it, or an anchor just before it."""
-    return next(chain(_permalinks(heading), _ids_of_boxes(heading), _ids_inside(heading), _ids_before(heading)), None)
-
-
-def _permalinks(heading: Node) -> Iterator[str]:
-    for link in heading.traverse():
-        if link.tag_id == _A and (href := link.attrs.sget("href")).startswith("#"):
-            is_sign = not link.text_lexbor().strip(" \n\u200b#¶§🔗\uf0c1")
-            if is_sign and (anchor := _stable(unquote(href[1:]))):
-                yield anchor
-
-
-def _ids_of_boxes(heading: Node) -> Iterator[str]:
-    inner = heading
-    for box in islice(ancestors(heading), 5):
-        if box.tag_id in _WHOLE_PAGE or not all(map(is_blank, _nodes_before(inner))):
-            return
-        if (name := _own_id(box)) and KIND_OF[name] is not Kind.BODY:
-            yield name
-        inner = box
-
-
-def _ids_before(heading: Node) -> Iterator[str]:
-    for node in _nodes_before(heading):
-        if not is_blank(node):
-            return
-        if node.is_element_node:
-            yield from filter(None, map(_own_id, islice(node.traverse(), 3)))
-
-
-def _nodes_before(node: Node) -> Iterator[Node]:
-    before = node.prev
-    while before is not None:
-        yield before
-        before = before.prev

@@ -47,12 +47,17 @@ _List = Annotated[bool, typer.Option("--list", help="Show those that are kept.")
 _Forget = Annotated[bool, typer.Option("--forget", help="Delete it, from search and from the disk.")]
 _Site = Annotated[
     str | None,
-    typer.Option("--host", metavar="HOST[:PORT][/PATH]", help="Only pages there. Names under the host count too."),
+    typer.Option(
+        "--host",
+        metavar="HOST[:PORT][/PATH]",
+        help="Only pages there, or under a /PATH. Names under the host count too.",
+    ),
 ]
 
 _BOLD, _FAINT, _MARK = "1", "2", "1;33"
 _INDENT = "    "
 _WIDEST = 110
+_VERSIONS_SHOWN = 5
 
 
 # Words such as `-O2` and `--host-name` are things to search for, and a short option would claim letters of them.
@@ -70,7 +75,7 @@ def search(
     """Search the pages that were crawled, bookmarked or mirrored. Each hit is a page's best section.
 
     Type names as they are written: eth_getBalance, EIP-1559, msg.sender. To require a phrase, keep its quotes from the
-    shell: '"base fee"'. Exits 1 if nothing is found.
+    shell: '"base fee"'. Add version:2.2 for another version than the current one. Exits 1 if nothing is found.
     """
     if words == ["-h"]:
         print(context.get_help())
@@ -84,7 +89,7 @@ def search(
             return
         results = corpus.search(" ".join(words), site=host, limit=limit, semantic=semantic, progress=progress)
     _show_results(results, as_json)
-    if dashed := next((word for word in words if word.startswith("--") and (results.notes or not results.hits)), None):
+    if dashed := next((word for word in words if word.startswith("--") and (results.notes or not results)), None):
         note(f"{dashed} is not an option of search, so it was taken for a word.")
     if not results.hits:
         raise typer.Exit(SurveyorError.exit_code)
@@ -103,7 +108,11 @@ def _show_results(results: Results, as_json: bool) -> None:
 
 
 def _hit_lines(number: int, hit: Hit) -> str:
+    versions = list(dict.fromkeys(each.version for each in hit.copies if each.version not in (None, hit.version)))
     copies = f", and {count(len(hit.copies), 'other place')}" if hit.copies else ""
+    copies += f" ({', '.join(map(str, versions[:_VERSIONS_SHOWN]))}{', …' * (len(versions) > _VERSIONS_SHOWN)})" * bool(
+        versions
+    )
     lines = [
         f"{number:>2}. {_styled(hit.label, _BOLD)}",
         inert(hit.link),

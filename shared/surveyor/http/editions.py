@@ -5,7 +5,6 @@ These are guesses, so none of them decides what is recorded. Each function takes
 
 import re
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from surveyor.http import urls
@@ -17,6 +16,7 @@ _RELEASE = re.compile(
 CURRENT_NAMES = ("stable", "latest", "current")  # the most trusted comes first
 _UNRELEASED_NAMES = ("dev", "devel", "next", "nightly", "master", "main", "unstable", "beta", "canary")
 _NAMED_RELEASE = re.compile(r"([A-Za-z][\w.-]*?[-@])(v?\d{1,3}(?:\.(?:\d{1,4}|x)){1,3})")  # `stdlib-4.2`
+_MAY_BE_VERSION = re.compile(rf"/(?:[^/\d]*\d[^/]*|{'|'.join(CURRENT_NAMES + _UNRELEASED_NAMES)})/", re.IGNORECASE)
 _ROOTS_OF_MANUALS = ("", "doc", "docs", "documentation", "manual")
 _ABOUT_A_RELEASE = re.compile(r"releas|change|news|whats|migrat|upgrad|blog|announce", re.IGNORECASE)
 
@@ -71,6 +71,18 @@ class Edition(NamedTuple):
         """The same for every version of one page, and for its address without a version."""
         return self.before + self.after
 
+    @property
+    def folder(self) -> str:
+        """Where this version of the manual begins, if it names one."""
+        return f"{self.before}{self.version}/"
+
+    @property
+    def is_certain(self) -> bool:
+        """Not for no version, a bare number, a name such as `dev`, or a last folder, as in `/lessons/1.2/`."""
+        if self.version.lower() in CURRENT_NAMES:
+            return True
+        return _RELEASE.fullmatch(self.version) is not None and self.after not in ("", "index.html")
+
 
 def is_version(folder: str) -> bool:
     return folder.lower() in CURRENT_NAMES + _UNRELEASED_NAMES or _RELEASE.fullmatch(folder) is not None
@@ -80,12 +92,12 @@ def is_language(folder: str) -> bool:
     return _LANGUAGE.fullmatch(folder) is not None
 
 
-@lru_cache(maxsize=8192)
 def edition(url: str) -> Edition:
     """The first folder that is a version counts. So does a bare number where a manual begins, as in `/docs/15/`."""
-    origin, _, _, target = urls.parts(url)
-    names = target.partition("?")[0].split("/")
-    start = len(origin) + 1
+    start = url.index("/", 8) + 1
+    if not _MAY_BE_VERSION.search(url, start - 1):  # only quicker
+        return Edition(url, "", "")
+    names = url[start - 1 :].partition("?")[0].split("/")
     for place, name in enumerate(names[1:-1], 1):
         parent, end = names[place - 1], start + len(name)
         is_last = place == len(names) - 2 and names[-1] in ("", "index.html")

@@ -17,14 +17,14 @@ from typing import Any, NamedTuple
 
 from surveyor.entries import digest, uses_of
 from surveyor.errors import StoreError, UsageError
-from surveyor.http import urls
+from surveyor.http import editions, urls
 from surveyor.search.passages import LONGEST, Passage, cut, indexed_text
-from surveyor.search.query import site_tags
-from surveyor.search.words import TOKENIZER
+from surveyor.search.scope import scope_tags
+from surveyor.search.words import TOKENIZER, hashed
 from surveyor.store import sqlite
 
-FILE_VERSION = 2  # of the tables. A change needs a migration
-INDEX_VERSION = 2  # of what is derived from the texts. After a change, it is derived again
+FILE_VERSION = 3  # of the tables. A change needs a migration
+INDEX_VERSION = 3  # of what is derived from the texts. After a change, it is derived again
 SHARD_CHARACTERS = 24_000_000  # larger shards make a query quicker, and a withdrawal slower
 
 # A passage's id is its page's id, then its number in the page, then its length in 16 steps. So a list of ids is enough
@@ -51,6 +51,11 @@ _TABLES = (
     "CREATE TABLE remnant (identity TEXT, shard, PRIMARY KEY (identity, shard)) WITHOUT ROWID",
     # Current pages whose texts have not been read yet.
     f"CREATE TABLE pending (identity TEXT UNIQUE, {_RECORD})",
+)
+# What format 3 adds to those. They are filled when the pages are indexed again.
+_COPIES = (
+    *(f"ALTER TABLE page ADD {column}" for column in ("family", "subject", "outline")),
+    "CREATE INDEX page_by_family ON page (family)",
 )
 _SHARD_TABLES = {
     "words": f"VIRTUAL TABLE {{}} USING fts5(text, content='', columnsize=0, tokenize='{TOKENIZER}')",
@@ -89,6 +94,9 @@ class PageRow(NamedTuple):
     weight: float
     passages: int
     shard: int
+    family: int  # these three are hashes: of its URL without the version, and as in `passages.Outline`
+    subject: int
+    outline: int
 
 
 class Shard(NamedTuple):
@@ -148,14 +156,22 @@ class SearchIndex:
     def holders(self, sha256: str) -> list[PageRow]:
         return self._rows("sha256 = ?", sha256)
 
+    def family(self, page: PageRow) -> list[PageRow]:
+        """The pages whose URLs are this one's, apart from the version."""
+        return self._rows("family = ?", page.family)
+
     def _rows(self, condition: str, *values: object) -> list[PageRow]:
-        sql = f"SELECT id, {_RECORD}, canonical, weight, passages, shard FROM page WHERE {condition} ORDER BY id"
+        sql = f"SELECT id, {_RECORD}, {', '.join(PageRow._fields[2:])} FROM page WHERE {condition} ORDER BY id"
         return [PageRow(row[0], IndexedPage._make(row[1:6]), *row[6:]) for row in self.db.execute(sql, values)]
 
     def records(self) -> Iterator[IndexedPage]:
         """Every current page, pending ones too."""
         sql = f"SELECT {_RECORD} FROM page UNION ALL SELECT {_RECORD} FROM pending"
         return map(IndexedPage._make, self.db.execute(sql))
+
+    def readings(self) -> Iterator[tuple[str, str]]:
+        """The same pages' URLs, and when each was read."""
+        return self.db.execute("SELECT url, fetched_at FROM page UNION ALL SELECT url, fetched_at FROM pending")
 
     def pending(self, limit: int = -1) -> list[IndexedPage]:
         sql = f"SELECT {_RECORD} FROM pending ORDER BY rowid LIMIT ?"
@@ -255,11 +271,12 @@ class SearchIndex:
 
     def put(self, record: IndexedPage, text: str, meta: bytes | None = None) -> None:
         """The page's text from now on. Raises ValueError, with nothing changed, if the metadata is malformed."""
-        title, canonical, weight, passages = cut(record.url, text, meta)
+        title, canonical, weight, subject, outline, passages = cut(record.url, text, meta)
         self.drop(record.url)
-        shard, size = self._open_shard(), len(text)
-        row = (urls.identity(record.url), *record, canonical, weight, len(passages), size, shard)
-        page = self.db.execute("INSERT INTO page VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        shard, size, identity = self._open_shard(), len(text), urls.identity(record.url)
+        family = hashed(editions.edition(identity).page)
+        row = (identity, *record, canonical, weight, len(passages), size, shard, family, subject, outline)
+        page = self.db.execute(f"INSERT INTO page VALUES (NULL{', ?' * len(row)})", row).lastrowid or 0
         ids = [_passage_id(page, number, passage) for number, passage in enumerate(passages)]
         rows = [(passage_id, *passage) for passage_id, passage in zip(ids, passages, strict=True)]
         self.db.executemany(f"INSERT INTO passage_{shard} VALUES (?, ?, ?, ?, ?, ?)", rows)
@@ -270,7 +287,7 @@ class SearchIndex:
             {"page": page, "passages": len(passages), "size": size, "shard": shard},
         )
         if "search" in self.uses:
-            tags = " ".join(site_tags(record.url))
+            tags = " ".join(scope_tags(record.url))
             texts = (f"{indexed_text(passage, title)} {tags}" for passage in passages)
             self._unposted += [(shard, passage_id, text) for passage_id, text in zip(ids, texts, strict=True)]
             if len(self._unposted) >= _POSTED_AT_ONCE:
@@ -402,7 +419,7 @@ def _prepare(index: SearchIndex, path: Path) -> None:
     if version < FILE_VERSION:
         with index.changing():
             _upgrade(index, _version(index))  # asked again, since another process may have done it meanwhile
-        if version:
+        if version == 1:
             index.vacuum()
     if index.note("index_version") != INDEX_VERSION:
         with index.changing():
@@ -423,12 +440,13 @@ def _upgrade(index: SearchIndex, version: int) -> None:
     """
     if version == FILE_VERSION:
         return
-    if version:
+    if version == 1:
         index.db.execute("ALTER TABLE page RENAME TO old_page")
-    for statement in (*_TABLES, f"PRAGMA user_version = {FILE_VERSION}"):
+    for statement in (*(_TABLES if version < 2 else ()), *_COPIES, f"PRAGMA user_version = {FILE_VERSION}"):
         index.db.execute(statement)
-    index.set_note("index_version", INDEX_VERSION)
-    if version:
+    if version < 2:
+        index.set_note("index_version", INDEX_VERSION)
+    if version == 1:
         if index.source != OWN:
             sql = "SELECT text, url, sha256, fetched_at, ledger_index FROM old_page ORDER BY id"
             for text, *record in index.db.execute(sql):

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from surveyor.clock import SystemClock
 from surveyor.errors import UsageError
-from surveyor.http import urls
+from surveyor.http import editions, urls
 from surveyor.ledger.reader import Log
 from surveyor.ledger.restored import check_folder
 from surveyor.search import indexing, mirrors
@@ -28,10 +28,17 @@ from surveyor.search.index import (
     writable,
 )
 from surveyor.search.matching import Matcher
-from surveyor.search.query import Query, SiteFilter, parse
-from surveyor.search.results import Copy, Results, find
-from surveyor.store.folder import DataFolder, Folder, store_folder
+from surveyor.search.query import Query, parse
+from surveyor.search.results import Copy, Results, find, no_page
+from surveyor.search.scope import Scope
+from surveyor.search.sites import Site as Site
+from surveyor.search.sites import crawl_in, sites
+from surveyor.store.folder import Folder, store_folder
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY
+
+_PAGES_AT_ONCE = 200
+_VERSIONS_NAMED = 20
+_SECONDS_FOR_TITLES = 0.1
 
 
 class StoredPage(NamedTuple):
@@ -43,13 +50,6 @@ class StoredPage(NamedTuple):
     source: str
     text: str
     meta: bytes | None  # for `extract.metadata.load`
-
-
-class Site(NamedTuple):
-    origin: str
-    source: str
-    pages: int
-    read_at: str  # of its most recently read page
 
 
 class Library:
@@ -80,6 +80,7 @@ class Library:
         query: str,
         *,
         site: str | None = None,
+        version: str | None = None,
         limit: int = 10,
         offset: int = 0,
         semantic: bool = False,
@@ -87,22 +88,24 @@ class Library:
     ) -> Results:
         """The best sections, one from each page. Our own new pages are indexed first.
 
-        `site` is `HOST[:PORT][/PATH]`. `semantic` also ranks by meaning: see `search.semantic`.
+        `site` is `HOST[:PORT][/PATH]` or `/PATH`. `semantic` also ranks by meaning: see `search.semantic`.
         """
         if limit < 1 or offset < 0:
             raise UsageError("the limit must be at least 1, and the offset at least 0")
-        parsed, prepare = parse(query, site), None
+        parsed, prepare = parse(query, site, version), None
         if semantic:
             from surveyor.search.semantic import embed_new_pages, meaning_of  # an optional extra
 
             prepare = partial(embed_new_pages, progress=progress)
+        with crawl_in(self.data, self._use) as crawl:  # first, so that a page that is read meanwhile is not missed
+            waiting = crawl.waiting(parsed.scope) if crawl else 0
         with self._indexes(progress=progress, prepare=prepare) as every:
             indexes = _searchable(every)
             meaning = meaning_of(indexes, parsed) if semantic and parsed.terms else None
             results = find(indexes, parsed, limit, offset, meaning)
             notes = results.notes if results.total or (every and not indexes) else [_why_nothing(indexes, parsed)]
             barred = [_barred(index) for index in every if index not in indexes]
-        return results._replace(notes=barred + notes + ([] if results.total else _crawl_under_way(self.data)))
+        return replace(results, notes=[_partial(waiting)] * bool(waiting) + barred + notes, waiting=waiting)
 
     def page(self, url: str) -> StoredPage | None:
         """A bookmark or a mirrored page: of several, the one read last. Our own pages are in the public store."""
@@ -111,10 +114,17 @@ class Library:
             return _stored(*max(held, key=lambda pair: pair[1].record.fetched_at)) if held else None
 
     def pages(self) -> Iterator[StoredPage]:
-        """Every bookmark and mirrored page."""
+        """Every bookmark and mirrored page. No file stays open between pages, so any thread may ask for the next."""
         with self._indexes(own=False) as indexes:
-            for index in indexes:
-                yield from (_stored(index, page) for page in index.pages())
+            listed = {index.source: [page.record.url for page in index.pages()] for index in indexes}
+        for source, addresses in listed.items():
+            for start in range(0, len(addresses), _PAGES_AT_ONCE):
+                yield from self._still_held(source, addresses[start : start + _PAGES_AT_ONCE])
+
+    def _still_held(self, source: str, addresses: list[str]) -> list[StoredPage]:
+        with self._indexes(own=False) as indexes:
+            theirs = (index for index in indexes if index.source == source)
+            return [_stored(index, page) for index in theirs for page in map(index.page, addresses) if page]
 
     def with_text(self, sha256: str) -> list[StoredPage]:
         """The current pages that have this text, from every source."""
@@ -122,9 +132,10 @@ class Library:
             return [_stored(index, page) for index in indexes for page in index.holders(sha256)]
 
     def sites(self) -> list[Site]:
-        """What there is, by origin and source."""
-        with self._indexes(seconds=0) as indexes:
-            return [site for index in indexes for site in _sites(index)]
+        """What there is, by source, section and version. A section is listed as soon as a page of it waits."""
+        with crawl_in(self.data, self._use) as crawl, self._indexes(seconds=_SECONDS_FOR_TITLES) as indexes:
+            own = next((index for index in indexes if index.source == OWN), None)
+            return sites(own, crawl) + [site for index in indexes if index is not own for site in sites(index, None)]
 
     def holders(self, digests: Collection[str]) -> list[Copy]:
         """The current pages, bookmarks and mirrored pages that have any of these texts. Nothing new is indexed."""
@@ -179,36 +190,14 @@ def _stored(index: SearchIndex, page: PageRow) -> StoredPage:
     return StoredPage(*page.record, index.source, index.text(page), index.meta(page))
 
 
-def _sites(index: SearchIndex) -> list[Site]:
-    sql = """SELECT substr(url, 1, 7 + instr(substr(url, 9), '/')), ?, count(*), max(fetched_at)
-             FROM (SELECT url, fetched_at FROM page UNION ALL SELECT url, fetched_at FROM pending) GROUP BY 1"""
-    return list(map(Site._make, index.db.execute(sql, (index.source,))))
-
-
 def _barred(index: SearchIndex) -> str:
     whose = "This survey's pages" if index.source == OWN else f"The pages mirrored from {index.source}"
     return f"{whose} are not searched, since their `uses` leave out search."
 
 
-def _crawl_under_way(data: Path) -> list[str]:
-    """What is looked for may be on a page that has not been read yet."""
-    if not DataFolder.exists(data):
-        return []
-    from surveyor.crawler.activity import Activity, phase_now  # slow to import, and needed only when nothing is found
-    from surveyor.crawler.models import WAITING
-    from surveyor.crawler.survey import Survey
-
-    folder = DataFolder(data)
-    with closing(folder.table), suppress(UsageError):  # a folder of bookmarks and mirrors has no settings
-        survey = Survey(folder.table, folder.files, SystemClock())
-        if not any(host.tally.get(WAITING) for host in survey.hosts()):  # at most, revisits are due
-            return []
-        activity = phase_now(survey).state
-        if activity == Activity.READING:
-            return ["A crawl is under way, so there will be more pages to search."]
-        if activity in (Activity.STOPPED, Activity.STALLED, Activity.HELD_UP):
-            return ["The crawl has not finished. `surveyor status` shows what is waiting."]
-    return []
+def _partial(waiting: int) -> str:
+    pages = "1 page is" if waiting == 1 else f"{waiting:,} pages are"
+    return f"The crawl has not finished: {pages} still waiting to be read, so these results are partial."
 
 
 def _why_nothing(indexes: list[SearchIndex], query: Query) -> str:
@@ -218,26 +207,23 @@ def _why_nothing(indexes: list[SearchIndex], query: Query) -> str:
         return f"“{query.text}” has no letter or digit, and punctuation is not indexed. Try words that describe it."
     if not any(len(index) for index in indexes):
         return "There is nothing to search yet: there is no current page, bookmark or mirror."
-    if query.site and (problem := _empty_filter(indexes, query.site)):
-        return problem
-    where = f" of {query.site}" if query.site else ""
+    if query.scope and not Matcher(indexes, Query("", (), query.scope)).has_passages:
+        held = [site for index in indexes for site in sites(index, None)]
+        return f"{no_page(query)} is held here. {_what_there_is(query.scope, held)}"
     if phrases := [f"“{term.typed}”" for term in query.terms if term.required]:
-        return f"No page{where} has {' and '.join(phrases)}. Words in quotes must be there, together and in order."
-    return f"No page{where} has {'this word' if len(query.terms) == 1 else 'any of these words'}."
+        return f"{no_page(query)} has {' and '.join(phrases)}. Words in quotes must be there, together and in order."
+    return f"{no_page(query)} has {'this word' if len(query.terms) == 1 else 'any of these words'}."
 
 
-def _empty_filter(indexes: list[SearchIndex], site: SiteFilter) -> str | None:
-    """Says so if the filter itself lets no page through, with the site that may have been meant."""
-    if Matcher(indexes, Query("", (), site)).has_passages:
-        return None
+def _what_there_is(scope: Scope, held: list[Site]) -> str:
+    """What may have been meant by a filter that lets no page through."""
+    versions = {site.version for site in held if site.version and scope.accepts_host(urls.parts(site.url).host)}
+    if scope.version and versions:
+        return f"The versions are {', '.join(sorted(versions, key=editions.version_order)[:_VERSIONS_NAMED])}."
     known = Counter[str]()
-    for each in (each for index in indexes for each in _sites(index)):
-        parts = urls.parts(f"{each.origin}/")
-        known[parts.host + parts.port] += each.pages
-    near = get_close_matches(str(site._replace(segments=())), known, n=1)
-    advice = (
-        f"The nearest site is {near[0]}."
-        if near
-        else f"There are pages of {', '.join(name for name, _ in known.most_common(5))}."
-    )
-    return f"No page of {site} is held here. {advice}"
+    for site in held:
+        parts = urls.parts(site.url)
+        known[parts.host + parts.port] += site.pages
+    if near := get_close_matches(str(Scope(scope.host, scope.port)), known, n=1):
+        return f"The nearest site is {near[0]}."
+    return f"There are pages of {', '.join(name for name, _ in known.most_common(5))}."

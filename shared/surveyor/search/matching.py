@@ -10,24 +10,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from surveyor.search.index import LENGTH_STEPS, PAGE_SHIFT, SearchIndex, Shard
-from surveyor.search.passages import heading_tag, name_tag
-from surveyor.search.query import Query, Term, telling, terms_of
-from surveyor.search.words import in_heading, stems
+from surveyor.search.index import LENGTH_STEPS, PAGE_SHIFT, PageRow, SearchIndex, Shard
+from surveyor.search.passages import heading_tag, keyword_tag, name_tag
+from surveyor.search.query import Query, Role, Term, telling, terms_of
+from surveyor.search.words import in_heading, stems, words_of
 
 BUDGET = 16_000  # matches listed in full, over all the terms of a query
 WINDOW = 2000  # matches listed for a combination of common terms. The earliest are taken
 _SAMPLE = 400  # matches from which a term's frequency is estimated
 _SHARDS_FOR_SPELLING = 3
 _MOST_MENDED = 3
+_STEMS_TRIED, _PASSAGES_FOR_SPELLING = 3, 12
 
 # A passage's key is its id with the number of its index above it, so keys from several indexes can be mixed.
 INDEX_SHIFT = 56
 
 _IN_HEADING, _WHOLE_HEADING, _DEFINES = 0.5, 1.0, 1.5
+_WORTH = {Role.VALUE: 0.3}
 _BY_LENGTH = [1 / (0.8 + 0.045 * step) for step in range(LENGTH_STEPS)]
 
 
@@ -75,15 +78,15 @@ class Matcher:
         ]
         self._site = ""
         self._passages = float(sum(part.shard.passages for part in self._parts))
-        if query.site:
-            within = self._sample(" AND ".join(map(_quoted, query.site.tags)))
+        if query.scope:
+            within = self._sample(" AND ".join(map(_quoted, query.scope.tags)))
             held = {key >> PAGE_SHIFT for key in within.keys}
             self._parts = [part for part in self._parts if any(_holds(part, page) for page in held)]
             self._site, self._passages = f" AND {within.expression}", within.estimate
 
     @property
     def has_passages(self) -> bool:
-        """Whether there is anything to search, within the query's site filter."""
+        """Whether there is anything to search, within the query's scope."""
         return self._passages > 0
 
     def matches(self) -> Matches:
@@ -94,7 +97,7 @@ class Matcher:
         defining = self._sample(_quoted(name_tag(query.name))) if query.name else Postings("")
         self._finish([*postings, *in_headings, whole, defining])
         self._combine(postings, in_headings, defining)
-        rarity = [_rarity(each.estimate, self._passages) for each in postings]
+        rarity = [_rarity(each.estimate, self._passages) * _WORTH.get(term.role, 1) for term, each in found.items()]
         scores: dict[int, float] = defaultdict(float)
         for weight, in_text, in_title in zip(rarity, postings, in_headings, strict=True):
             by_length = [weight * factor for factor in _BY_LENGTH]
@@ -108,6 +111,18 @@ class Matcher:
             scores = {key: scores[key] for each in phrases for key in each.keys if key >> PAGE_SHIFT in pages}
         return Matches(query, postings, rarity, scores, replaced, not any(each.unfinished for each in postings))
 
+    def best_in(self, index: SearchIndex, page: PageRow, matches: Matches) -> int | None:
+        """The id of the page's best passage, whether or not `matches` lists the page. None if it does not match."""
+        sql = f"SELECT rowid FROM words_{page.shard}(?) WHERE rowid >= ? AND rowid < ?"
+        scores: dict[int, float] = defaultdict(float)
+        for term, weight in zip(matches.query.terms, matches.rarity, strict=True):
+            for heading in (False, True):
+                values = _expression(term, heading=heading), page.id << PAGE_SHIFT, page.id + 1 << PAGE_SHIFT
+                if not (ids := [each for (each,) in index.db.execute(sql, values)]) and term.required and not heading:
+                    return None
+                _add(scores, ids, weight * (_IN_HEADING if heading else 1))
+        return max(scores, key=scores.__getitem__, default=None)
+
     def _terms(self) -> tuple[dict[Term, Postings], list[tuple[Term, list[Term]]]]:
         """A name that no page has is replaced by its parts, and a word that no page has by one that is a typo away."""
         found: dict[Term, Postings] = {}
@@ -115,7 +130,7 @@ class Matcher:
         attempts = 0
         for term in self._query.terms:
             found[term] = self._sample(_expression(term))
-            if found[term].keys or term.required or attempts == _MOST_MENDED:
+            if found[term].keys or term.role is not Role.WORD or attempts == _MOST_MENDED:
                 continue
             attempts += 1
             others = {each: self._sample(_expression(each)) for each in self._substitutes(term)}
@@ -133,7 +148,7 @@ class Matcher:
         return terms_of(self._respelt(term.words[0]) or "")
 
     def _respelt(self, word: str) -> str | None:
-        """The commonest indexed word that is one edit away and has the same first two letters."""
+        """The commonest word on a page that is one edit away and has the same first two letters."""
         if not (4 < len(word) < 25 and word.isascii() and word.isalpha()):
             return None
         variants = stems(dict.fromkeys(_one_edit_from(word)))
@@ -144,8 +159,26 @@ class Matcher:
             index.db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {table} USING fts5vocab(main, words_{shard.id}, row)")
             sql = f"SELECT term, doc FROM {table} WHERE term >= ? AND term < ?"
             uses.update(dict(index.db.execute(sql, (word[:2], word[:2] + "{"))))
-        best = max(variants, key=lambda variant: uses[variants[variant]])
-        return best if uses[variants[best]] else None
+        # Many a made-up word has the stem of a real one, so only the texts can say which is on a page.
+        for stem in sorted(filter(uses.get, dict.fromkeys(variants.values())), key=uses.__getitem__, reverse=True)[
+            :_STEMS_TRIED
+        ]:
+            spellings = [variant for variant, its_stem in variants.items() if its_stem == stem]
+            written = self._words_around(spellings[0])
+            if found := next((variant for variant in spellings if variant in written), None):
+                return found
+        return None
+
+    def _words_around(self, word: str) -> set[str]:
+        """The words of some current passages that have a form of this word."""
+        keys = ((part, key) for part in self._parts for key in self._keys(part, _quoted(word), _SAMPLE))
+        listed = [(part.index, key - part.key_base) for part, key in islice(keys, _SAMPLE)]
+        return {
+            each
+            for index, passage_id in listed[:: len(listed) // _PASSAGES_FOR_SPELLING + 1]
+            for page in index.pages([passage_id >> PAGE_SHIFT])
+            for each in words_of(index.passage(page, passage_id).text)
+        }
 
     def _keys(self, part: _Part, expression: str, limit: int) -> list[int]:
         sql = f"SELECT group_concat(id + ?) FROM (SELECT rowid AS id FROM words_{part.shard.id}(?) LIMIT ?)"
@@ -224,7 +257,9 @@ def _quoted(tokens: str) -> str:
 
 
 def _expression(term: Term, *, heading: bool = False) -> str:
-    spellings = (in_heading(words) if heading else " ".join(words) for words in term.spellings)
+    spellings = [in_heading(words) if heading else " ".join(words) for words in term.spellings]
+    if term.role is Role.KEYWORD and not heading:
+        spellings[0] = keyword_tag(term.words[0])
     return f"({' OR '.join(map(_quoted, spellings))})"
 
 

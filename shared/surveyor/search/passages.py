@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surveyor.extract.metadata import Metadata, Section, load, spans
-from surveyor.http import urls
+from surveyor.http import editions, urls
+from surveyor.http.editions import Aside
 from surveyor.ledger.duplicates import canonical_of
-from surveyor.search.words import folded, in_heading, spelt, tag, unnumbered, words_of
+from surveyor.search import english
+from surveyor.search.words import folded, hashed, in_heading, spelt, tag, unnumbered, words_of
 
 LONGEST = 1600  # characters
 DEFINITION = 7  # the lowest `level` of a section that defines a name
@@ -18,14 +20,23 @@ _MAX_SECTIONS = 100_000  # of one page. The rest of its text is searched as part
 _MAX_TITLE_LENGTH = 300
 _MAX_LEVEL = 12
 _MANY_LINKS = 300
+_WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: 0.3, Aside.SOURCE: 0.3, None: 1.0}
 
 _NAME = re.compile(r"[\w$]+(?:(?:[.#-]|::)[\w$]+)*")
 _AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*→")
+_KEYWORD = re.compile(f"`(?<![^ (]`)((?i:{'|'.join(sorted(english.KEYWORDS))}))[` ]")
 _QUALIFIER = re.compile(r"[.#]|::")
-_RELEASE_NOTES = re.compile(
-    r"\b(?:release notes|change ?log|what['\u2019]s new|(?:release|version) history|(?:release|changes in) v?\d+\.)",
-    re.IGNORECASE,
-)
+_TITLES = {
+    Aside.RELEASE_NOTES: re.compile(
+        r"\b(?:release notes|change ?log|what['\u2019]s new|(?:release|version) history"
+        r"|(?:release|changes in) v?\d+\.)",
+        re.IGNORECASE,
+    ),
+    Aside.SOURCE: re.compile(r"^Source code for |[ -]Source File$| - source$"),
+    Aside.INDEX: re.compile(
+        r"^(?:(?:General|Keyword|Alphabetical|Symbol) Index|Index of (?:all )?symbols|List of all \w+)\b", re.IGNORECASE
+    ),
+}
 
 
 class Passage(NamedTuple):
@@ -44,6 +55,8 @@ class Outline(NamedTuple):
     title: str | None
     canonical: str | None  # the identity of another page, of which this one says it is a copy
     weight: float  # what the page's scores are multiplied by
+    subject: int  # a hash of its title, without numbers and the names of versions
+    outline: int  # a hash of its title and the anchors of its sections
     passages: list[Passage]
 
 
@@ -58,7 +71,10 @@ def cut(url: str, text: str, meta: bytes | None) -> Outline:
         titles = "\n".join(map(_one_line, path))
         passages += _parts(Passage(section.start, section.level, anchors[-1], titles, text[section.start : end]))
     title = _one_line(metadata.title) if metadata.title else None
-    return Outline(title, canonical_of(url, metadata), _weight(metadata, len(text)), passages)
+    subject = [word for word in words_of(title or "") if not (word[0].isdigit() or editions.is_version(word))]
+    outline = [title or url, *(section.anchor or section.title for section in sections)]
+    hashes = hashed(" ".join(subject)), hashed("\n".join(outline))
+    return Outline(title, canonical_of(url, metadata), _weight(url, metadata, len(text)), *hashes, passages)
 
 
 def _one_line(title: str) -> str:
@@ -87,12 +103,14 @@ def _parts(section: Passage) -> Iterator[Passage]:
         done = end
 
 
-def _weight(metadata: Metadata, length: int) -> float:
-    """Release notes and lists of links mention everything and explain little."""
+def _weight(url: str, metadata: Metadata, length: int) -> float:
+    """Release notes, source listings, indexes and other lists of links mention everything and explain little."""
+    title = metadata.title or ""
+    aside = editions.aside(url) or next((kind for kind, pattern in _TITLES.items() if pattern.search(title)), None)
     linked = sum([len(link.text) for link in metadata.links]) / max(length, 1)
     if len(metadata.links) >= _MANY_LINKS:  # an index repeats its links, and the metadata has each only once
         linked = max(linked, 60 * len(metadata.links) / max(length, 1))
-    return (0.7 if _RELEASE_NOTES.search(metadata.title or "") else 1.0) * (1 - min(max(1.5 * (linked - 0.25), 0), 0.6))
+    return _WEIGHTS[aside] * (1 - min(max(1.5 * (linked - 0.25), 0), 0.6))
 
 
 def defined_names(passage: Passage) -> dict[str, float]:
@@ -127,12 +145,21 @@ def heading_tag(heading: str) -> str:
     return tag(f"#{' '.join(words_of(heading)) or heading.strip()}")
 
 
+def keywords(text: str) -> set[str]:
+    """Those of `english.KEYWORDS` with which some code in the text's sentences begins."""
+    return set(map(str.lower, _KEYWORD.findall(text))) if "`" in text else set()
+
+
+def keyword_tag(keyword: str) -> str:
+    return tag(f"`{keyword}")
+
+
 def indexed_text(passage: Passage, title: str | None) -> str:
     """The passage's words, then tokens for its heading and names. The first passage stands for the title too."""
     headings = {passage.heading} if passage.level else set()
     if title and not passage.start:
         headings.add(title)
-    tokens = [spelt(passage.text), *map(name_tag, defined_names(passage))]
+    tokens = [spelt(passage.text), *map(name_tag, defined_names(passage)), *map(keyword_tag, keywords(passage.text))]
     for heading in headings:
         if passage.level >= DEFINITION:
             heading = heading.partition("(")[0] or heading

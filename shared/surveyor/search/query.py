@@ -1,37 +1,48 @@
-"""A query as typed: words, "quoted phrases" and a `site:` filter. There are no operators, so no syntax errors. Pure."""
+"""A query as typed: words, "quoted phrases" and filters. There are no operators, so no syntax errors. Pure."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from enum import Enum, auto
 from typing import NamedTuple
 
 from surveyor.errors import UsageError
-from surveyor.http import urls
-from surveyor.search.words import tag, words_of
+from surveyor.http import editions
+from surveyor.search import english
+from surveyor.search.scope import Scope, place_named
+from surveyor.search.words import UNSPACED, spelt_alike, words_of
 
 MAX_QUERY_LENGTH = 2000
 MAX_PHRASE_WORDS = 100  # each has its positions compared in every passage that holds them all
 MAX_WORDS_SOUGHT = 20  # of a longer query, the first and last ten: a pasted traceback ends with its message
-_TAGGED_SEGMENTS = 8
 
 _PIECE = re.compile(r'["“„]([^"“”]*)["”“]|([^\s"“”„]+)')
 _UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 _NUMBERED_NAME = re.compile(r"\W*([A-Za-z]{2,})-?([0-9]+)\W*")
 _BETWEEN_NAMES = re.compile(r"[(){}\[\],;=]")
 _CONTRACTION = re.compile(r"\b\w+n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b", re.IGNORECASE)
-# In an error message or a call, quotes hold the user's own names and values, which no manual has.
+_SEVERITY = re.compile(r"^\s*(?:error|fatal|warning|panic):\s+(?=\S)", re.IGNORECASE)
 _PASTED = re.compile(
     r"""(?i:error|exception|fatal|warning|panic|traceback)\b[^:"]{0,30}:|\w[(\[][^"()]*"|=\s*" """, re.X
 )
-_WRITTEN_PORT = re.compile(r"(?:\w+://)?[^/?#]*:(\d+)(?:[/?#]|$)")
-_PAGE_SUFFIX = re.compile(r"\.(?:x?html?|php|aspx?|md)$")
-_STOP_WORDS = frozenset(
-    "a about am an and any are as at be been but by can could did do does for from had has have how i if in into is "  # noqa: SIM905
-    "it its me my of on or our should so some than that the their them then there these they this those to too was we "
-    "were what when where which who why will with would you your".split()
+
+_HIRAGANA, _KATAKANA = "\u3040-\u309f", "\u30a0-\u30fa\u30fc-\u30ff"
+_SYLLABLES = "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"  # Han and Hangul, whose words mostly have two characters
+_SCRIPT_RUN = re.compile(
+    f"(?P<grammar>[{_HIRAGANA}]+)|(?P<syllables>[{_SYLLABLES}]+)"
+    f"|(?P<letters>[{_KATAKANA}]+|[\u0e00-\u17ff]+)|[^{UNSPACED}\u3000-\u303f]+"
 )
+_HAS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_ASKING = re.compile("如何|怎么样|怎[么麼样樣]|[为為]?什[么麼]|[请請][问問]|是否|(?<!目)的|[吗嗎呢]")
+
+
+class Role(Enum):
+    WORD = auto()
+    PHRASE = auto()  # it was in quotes, and has to be there
+    VALUE = auto()  # the asker's own name or value, in a pasted error or call
+    KEYWORD = auto()  # `with` in `with statement`. It counts in code, in a heading, or beside its neighbour
+    FRAGMENT = auto()  # a few characters of an unspaced script, which may or may not be a word
 
 
 class Term(NamedTuple):
@@ -39,86 +50,84 @@ class Term(NamedTuple):
 
     typed: str
     spellings: tuple[tuple[str, ...], ...]
-    required: bool = False  # it was in quotes
+    role: Role = Role.WORD
 
     @property
     def words(self) -> tuple[str, ...]:
         return self.spellings[0]
 
-
-class SiteFilter(NamedTuple):
-    """A host with the names under it, and optionally one port and one part of the site."""
-
-    host: str
-    port: str | None
-    segments: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return "/".join((f"{self.host}:{self.port}" if self.port else self.host, *self.segments))
-
-    def accepts(self, url: str) -> bool:
-        host, port, segments = _place(url)
-        on_host = f".{host}".endswith(f".{self.host}") and self.port in (None, port)
-        return on_host and segments[: len(self.segments)] == self.segments
-
     @property
-    def tags(self) -> list[str]:
-        """Every page that it accepts has all of these among its `site_tags`."""
-        path = "".join(f"/{segment}" for segment in self.segments[:_TAGGED_SEGMENTS])
-        return [tag(value) for value in (f"//{self.host}", self.port and f":{self.port}", path) if value]
-
-
-def site_tags(url: str) -> list[str]:
-    host, port, segments = _place(url)
-    labels = host.split(".")
-    hosts = [f"//{'.'.join(labels[start:])}" for start in range(len(labels))]
-    paths = accumulate(f"/{segment}" for segment in segments[:_TAGGED_SEGMENTS])
-    return [tag(value) for value in (*hosts, f":{port}", *paths)]
-
-
-def _place(url: str) -> SiteFilter:
-    """`/guide`, `/guide/` and `/guide.html` have the same segments."""
-    parts = urls.parts(urls.identity(url))
-    port = parts.port[1:] or ("443" if url.startswith("https:") else "80")
-    path = _PAGE_SUFFIX.sub("", parts.target.partition("?")[0])
-    return SiteFilter(parts.host, port, tuple(filter(None, path.split("/"))))
+    def required(self) -> bool:
+        return self.role is Role.PHRASE
 
 
 @dataclass(frozen=True)
 class Query:
-    text: str  # without the filter and the quotes
+    text: str  # without the filters and the quotes
     terms: tuple[Term, ...]
-    site: SiteFilter | None
+    scope: Scope | None
 
     @property
     def name(self) -> str | None:
         """The identifier that the query consists of, if it does: `str.split` for `str.split()`."""
-        found = re.fullmatch(r"\W*?([\w$][\w$.:#/-]*?)(?:\([^()]*\))?[^\w\s]*", self.text)
+        found = re.fullmatch(r"\W*?([\w$][\w$.:#/>-]*?)(?:\([^()]*\))?[^\w\s]*", self.text)
         return found and found[1]
 
 
-def parse(typed: str, site: str | None = None) -> Query:
-    """`site` overrides a `site:` in the query."""
+def parse(typed: str, site: str | None = None, version: str | None = None) -> Query:
+    """`site` and `version` override a `site:` and a `version:` in the query."""
     if len(typed) > MAX_QUERY_LENGTH:
         raise UsageError(f"a query may have {MAX_QUERY_LENGTH:,} characters at most")
-    typed = unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", typed)).replace("\ufeff", "")
-    pasted = _PASTED.search(typed) is not None
-    pieces, terms, only = [], [], None
-    for quoted, bare in _PIECE.findall(typed):
-        if bare.lower().startswith("site:") and (named := _site_filter(bare[5:])):
-            only = named
-            continue
-        pieces.append(quoted or bare)
-        if len(words := words_of(quoted or bare)) > MAX_PHRASE_WORDS:
-            raise UsageError(f"a phrase may have {MAX_PHRASE_WORDS} words at most")
-        if quoted and words and not pasted:
-            terms.append(Term(quoted, (tuple(words),), required=True))
+    typed = spelt_alike(unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", typed)).replace("\ufeff", ""))
+    pieces, scope = _without_filters(_PIECE.findall(_SEVERITY.sub("", typed)), site, version)
+    terms: list[Term] = []
+    for quoted, bare in pieces:
+        if not quoted:
+            terms += _loose_terms(bare)
+        elif _PASTED.search(typed) or _is_value(quoted, pieces):
+            terms += (term._replace(role=Role.VALUE) for term in _loose_terms(quoted))
+        elif words := words_of(quoted):
+            terms.append(Term(quoted, (tuple(words),), Role.PHRASE))
+    if any(len(term.words) > MAX_PHRASE_WORDS for term in terms):
+        raise UsageError(f"a phrase may have {MAX_PHRASE_WORDS} words at most")
+    text = " ".join(quoted or bare for quoted, bare in pieces).strip()
+    return Query(text, telling(_with_keywords(terms or list(terms_of(text)))), scope)
+
+
+def _without_filters(
+    pieces: list[tuple[str, str]], site: str | None, version: str | None
+) -> tuple[list[tuple[str, str]], Scope | None]:
+    kept, place, wanted = [], None, ""
+    for quoted, bare in pieces:
+        name, _, value = bare.partition(":")
+        if name.lower() == "site" and (named := place_named(value)):
+            place = named
+        elif name.lower() == "version" and _is_version(value):
+            wanted = value
         else:
-            terms += terms_of(_BETWEEN_NAMES.sub(" ", _CONTRACTION.sub("", quoted or bare)))
-    if site and site.strip() and (only := _site_filter(site)) is None:
-        raise UsageError(f"{site[:200]!r} is not a host name such as docs.example.org, with an optional port and path")
-    text = " ".join(pieces).strip()
-    return Query(text, telling(terms or list(terms_of(text))), only)
+            kept.append((quoted, bare))
+    if site and site.strip() and (place := place_named(site)) is None:
+        raise UsageError(f"{site[:200]!r} is not a host name such as docs.example.org, or a path such as /guide")
+    if version and version.strip() and not _is_version(wanted := version.strip()):
+        raise UsageError(f"{version[:200]!r} is not a version such as 2.2, v3 or stable")
+    scope = (place or Scope())._replace(version=wanted)
+    return kept, scope if any(scope) else None
+
+
+def _is_version(written: str) -> bool:
+    return editions.is_version(written) or editions.is_version(f"v{written}")
+
+
+def _is_value(quoted: str, pieces: list[tuple[str, str]]) -> bool:
+    """In a message such as `database "shop" does not exist`, quotes hold a name that no manual has."""
+    around = [bare.lower().replace("\u2019", "'").strip(".,:") for _, bare in pieces if bare]
+    if len(around) < 2 or around[0] in english.QUESTION_WORDS:
+        return False
+    return not english.COMPLAINTS.isdisjoint(around) or (len(around) > 2 and " " not in quoted and not pieces[0][0])
+
+
+def _loose_terms(text: str) -> Iterator[Term]:
+    return terms_of(_BETWEEN_NAMES.sub(" ", _CONTRACTION.sub("", text)))
 
 
 def terms_of(text: str) -> Iterator[Term]:
@@ -127,8 +136,37 @@ def terms_of(text: str) -> Iterator[Term]:
         if name := _NUMBERED_NAME.fullmatch(typed):
             letters, digits = name[1].lower(), name[2]
             yield Term(typed, ((letters, digits), (letters + digits,)))
+        elif _HAS_UNSPACED.search(typed):
+            yield from _fragments(typed)
         elif words := words_of(typed):
             yield Term(typed, (tuple(words),))
+
+
+def _fragments(typed: str) -> Iterator[Term]:
+    """With no dictionary to say where words end, every few neighbouring characters are taken for one."""
+    runs = list(_SCRIPT_RUN.finditer(_ASKING.sub(" ", typed).strip() or typed))
+    for run in [run for run in runs if not run["grammar"] or len(run[0]) > 4] or runs:
+        if run.lastgroup is None:
+            yield from terms_of(run[0])
+            continue
+        words, size = words_of(run[0]), 2 if run["syllables"] else 4
+        for start in range(max(len(words) - size, 0) + bool(words)):
+            fragment = tuple(words[start : start + size])
+            yield Term("".join(fragment), (fragment,), Role.FRAGMENT if len(words) > size else Role.WORD)
+
+
+def _with_keywords(terms: list[Term]) -> list[Term]:
+    """A word such as `with` is the very subject if it is in backticks, or before a word such as `statement`."""
+    marked = []
+    for term, following in zip(terms, [*terms[1:], None], strict=False):
+        if _is_stop_word(term) and term.words[0] in english.KEYWORDS:
+            if following and following.words[0].removesuffix("s") in english.SYNTAX:
+                term = Term(term.typed, (term.words, term.words + following.words), Role.KEYWORD)
+            elif len(terms) == 2 or "`" in term.typed:
+                together = tuple(word for each in terms for word in each.words) if len(terms) == 2 else term.words * 2
+                term = Term(term.typed, (term.words, together), Role.KEYWORD)
+        marked.append(term)
+    return marked
 
 
 def telling(terms: list[Term]) -> tuple[Term, ...]:
@@ -141,13 +179,5 @@ def telling(terms: list[Term]) -> tuple[Term, ...]:
 
 def _is_stop_word(term: Term) -> bool:
     """`BY` in `GROUP BY` is not one, nor is `__if__`."""
-    keyword = (term.typed.isupper() and term.typed not in ("A", "I", "AND", "OR")) or "_" in term.typed
-    return not (term.required or keyword) and " ".join(term.words) in _STOP_WORDS
-
-
-def _site_filter(written: str) -> SiteFilter | None:
-    written = written.strip()
-    if _UNPRINTABLE.search(written) or (url := urls.typed(written.rstrip("*"))) is None:
-        return None
-    port = _WRITTEN_PORT.match(written)
-    return _place(url)._replace(port=port and str(int(port[1])))
+    is_code = (term.typed.isupper() and term.typed not in ("A", "I", "AND", "OR")) or "_" in term.typed
+    return term.role in (Role.WORD, Role.VALUE) and not is_code and " ".join(term.words) in english.STOP_WORDS

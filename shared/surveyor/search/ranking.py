@@ -7,13 +7,14 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from surveyor.search.copies import Held, by_version
 from surveyor.search.index import PAGE_SHIFT, PageRow, SearchIndex
 from surveyor.search.matching import INDEX_SHIFT, Matches
-from surveyor.search.passages import DEFINITION, Passage, defined_names, name_parts
+from surveyor.search.passages import DEFINITION, Passage, defined_names, keywords, name_parts
+from surveyor.search.query import Role
 from surveyor.search.snippets import Finder
 from surveyor.search.words import unnumbered, words_of
 
@@ -44,11 +45,9 @@ class Meaning(NamedTuple):
     similarity: Callable[[int], float]  # of a passage to the query: a cosine
 
 
-@dataclass(slots=True)
-class Ranked:
+class Ranked(NamedTuple):
     score: float
-    index: SearchIndex
-    page: PageRow
+    held: Held
     passage_id: int  # its best
 
 
@@ -82,7 +81,7 @@ def rank(indexes: Sequence[SearchIndex], matches: Matches, meaning: Meaning | No
         score = sum(share * score for share, (score, _) in zip(_NEXT_BEST, best, strict=False))
         score += scorer.page(page_key, pages[page_key], best[0][1].title)
         ranked.append(_ranked(indexes, score * pages[page_key].weight, pages[page_key], best[0][1].key))
-    ranked.sort(key=lambda each: (-each.score, each.page.record.url))
+    ranked.sort(key=lambda each: (-each.score, each.held.url))
     floor = ranked[-1].score if ranked else 0.0
     rest = [key for page_key, key in best_keys.items() if page_key in pages and page_key not in by_page]
     for key in rest[: DEPTH - len(ranked)]:
@@ -98,21 +97,26 @@ def _split(key: int) -> tuple[int, int]:
 
 def _ranked(indexes: Sequence[SearchIndex], score: float, page: PageRow, key: int) -> Ranked:
     number, passage_id = _split(key)
-    return Ranked(score, indexes[number], page, passage_id)
+    return Ranked(score, Held(indexes[number], page), passage_id)
 
 
 def _current_pages(indexes: Sequence[SearchIndex], page_keys: Iterable[int], matches: Matches) -> dict[int, PageRow]:
-    """The index still has the words of dropped pages, and its tags stand for a site filter only roughly."""
-    site, shift = matches.query.site, INDEX_SHIFT - PAGE_SHIFT
+    """Of several versions of a page, only the preferred one.
+
+    The index still has the words of dropped pages, and its tags stand for a scope only roughly.
+    """
+    scope, shift = matches.query.scope, INDEX_SHIFT - PAGE_SHIFT
     ids = defaultdict(list)
     for page_key in page_keys:
         ids[page_key >> shift].append(page_key % (1 << shift))
-    return {
-        (number << shift) + page.id: page
-        for number, wanted in ids.items()
+    held = [
+        Held(indexes[number], page)
+        for number, wanted in sorted(ids.items())
         for page in indexes[number].pages(wanted)
-        if site is None or site.accepts(page.record.url)
-    }
+        if scope is None or scope.accepts(page.record.url)
+    ]
+    bases = {index: number << shift for number, index in enumerate(indexes)}
+    return {bases[first.within] + first.page.id: first.page for first, *_ in by_version(held)}
 
 
 def _to_read(order: list[int], pages: dict[int, PageRow]) -> list[int]:
@@ -159,6 +163,9 @@ class _Scorer:
 
     def passage(self, candidate: _Candidate) -> float:
         passage, places = candidate.passage, self._finder.places(candidate.words)
+        for number, term in enumerate(self._query.terms):
+            if term.role is Role.KEYWORD and term.words[0] not in keywords(passage.text):
+                places[number] = [run for run in places[number] if len(run) > 1]
         score = self._bm25(candidate, places) + _PAIRS * self._pairs(places)
         if len(self._words) > 1 and all(places) and f" {' '.join(self._words)} " in f" {' '.join(candidate.words)} ":
             score += _PHRASE

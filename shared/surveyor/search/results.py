@@ -1,26 +1,38 @@
 """From a query to hits: each a page's best section, with copies of the page folded into it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from surveyor.http import urls
-from surveyor.ledger.duplicates import is_alias, url_order
+from surveyor.http import editions, urls
+from surveyor.ledger.duplicates import url_order
+from surveyor.search.copies import Held, Wording, original_text, versions_of
 from surveyor.search.index import SearchIndex
 from surveyor.search.matching import Matcher, Matches
 from surveyor.search.passages import DEFINITION, Passage
-from surveyor.search.query import Query, Term
+from surveyor.search.query import Query, Role, Term
 from surveyor.search.ranking import DEPTH, Meaning, Ranked, rank
 from surveyor.search.snippets import Piece, finder_for, plain, starts_in_code
 from surveyor.search.words import words_of
+
+_TWINS_TRIED = 3  # for one page, among the better hits with its outline
+_AS_GOOD = 0.8  # of a hit's score: a twin that scores less does not give the hit its name
 
 
 class Copy(NamedTuple):
     url: str
     source: str
     sha256: str
+
+    @property
+    def version(self) -> str | None:
+        return editions.edition(self.url).version or None
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"version": self.version}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +49,12 @@ class Hit:
     ledger_index: int | None  # None for a bookmark
     source: str  # "local", "bookmark" or a mirror's SOURCE
     score: float  # comparable only within one query
-    copies: list[Copy]  # other pages with the same text, or with nearly the same and this one as their canonical
+    copies: list[Copy]  # its other versions and readings, and other pages that say the same
+
+    @property
+    def version(self) -> str | None:
+        """Of the manual, if its URL names one."""
+        return editions.edition(self.url).version or None
 
     @property
     def snippet(self) -> str:
@@ -57,76 +74,104 @@ class Hit:
 
     def as_dict(self) -> dict[str, Any]:
         names = "url", "title", "section", "anchor", "link", "snippet", "start", "end", "sha256", "fetched_at"
-        facts = {name: getattr(self, name) for name in (*names, "ledger_index", "source")}
-        return facts | {"score": round(self.score, 4), "copies": [copy._asdict() for copy in self.copies]}
+        facts = {name: getattr(self, name) for name in (*names, "ledger_index", "source", "version")}
+        return facts | {"score": round(self.score, 4), "copies": [copy.as_dict() for copy in self.copies]}
 
 
-class Results(NamedTuple):
+@dataclass(frozen=True)
+class Results:
+    """It has the length, the items and the truth of its `hits`."""
+
     hits: list[Hit]
     total: int  # hits on all pages of results. Copies further down are not always known, so it may be a little high
     more: bool  # there are hits after these
     notes: list[str]  # sentences for a person: why nothing was found, or what was searched for instead
     capped: bool = False  # more pages match than `total`
     terms: tuple[Term, ...] = ()  # what was searched for
+    waiting: int = 0  # pages that the crawl has found and not yet read
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __getitem__(self, number: int) -> Hit:
+        return self.hits[number]
+
+
+class _Shown(NamedTuple):
+    """What a hit is made from."""
+
+    best: Ranked
+    versions: list[Held]  # of that page, itself too
+    copies: list[Held]
 
 
 def find(
     indexes: Sequence[SearchIndex], query: Query, limit: int, offset: int, meaning: Meaning | None = None
 ) -> Results:
-    matches = Matcher(indexes, query).matches()
+    matcher = Matcher(indexes, query)
+    matches = matcher.matches()
     ranked = rank(indexes, matches, meaning)
     groups, total = _grouped(ranked, offset + limit + 1)
-    shown = [sorted(group, key=lambda each: _precedence(indexes, each)) for group in groups[offset : offset + limit]]
-    passages = [first.index.passage(first.page, first.passage_id) for first, *_ in shown]
-    bodies = [_body(group[0], passage) for group, passage in zip(shown, passages, strict=True)]
+    shown = [_shown(group, indexes, matcher, matches) for group in groups[offset : offset + limit]]
+    passages = [best.held.within.passage(best.held.page, best.passage_id) for best, _, _ in shown]
+    bodies = [_body(each.best, passage) for each, passage in zip(shown, passages, strict=True)]
     finder = finder_for(matches.query.terms, bodies)
     hits = list(map(_hit, shown, passages, map(finder.snippet, bodies)))
+    notes = [*_notes(matches, hits[0]), *_version_notes(shown[0], matches)] if hits else []
     capped = len(ranked) >= DEPTH or not matches.complete
-    return Results(hits, total, len(groups) > offset + limit, _notes(matches, hits), capped, matches.query.terms)
+    return Results(hits, total, len(groups) > offset + limit, notes, capped, matches.query.terms)
 
 
 def _grouped(ranked: list[Ranked], wanted: int) -> tuple[list[list[Ranked]], int]:
-    """The first `wanted` groups of pages that are copies of each other, and about how many groups there are."""
-    originals: dict[int, str] = {}  # by position in `ranked`, the digest of the text of which a page is a copy
+    """The first `wanted` groups of pages that say the same, and about how many groups there are."""
+    keys: list[str] = []  # for each of `ranked`, the digest of the text that its group began with
     groups: dict[str, list[Ranked]] = {}
-    for position, each in enumerate(ranked):
+    outlines: dict[int, dict[str, Held]] = defaultdict(dict)
+    wording = cache(lambda held: Wording.of(held.within.text(held.page)))
+    for _, held, _ in ranked:
         if len(groups) == wanted:
             break
-        originals[position] = _original_text(each)
-        groups.setdefault(originals[position], [])
-    with_aliases = {each.index for each in ranked if each.page.canonical}
+        key, alike = original_text(held), outlines[held.page.outline]
+        if key not in groups:
+            tried = list(alike.items())[:_TWINS_TRIED]
+            key = next((its_key for its_key, other in tried if wording(held).is_twin_of(wording(other))), key)
+        keys.append(key)
+        alike.setdefault(key, held)
+        groups.setdefault(key, [])
+    with_aliases = {held.within for _, held, _ in ranked if held.page.canonical}
     holders = (page for index in with_aliases for sha256 in groups for page in index.holders(sha256))
     named = {urls.identity(page.record.url) for page in holders}  # only an alias of these can join a group
-    for position, each in enumerate(ranked):
-        if position not in originals:
-            originals[position] = _original_text(each) if each.page.canonical in named else each.page.record.sha256
-        groups.get(originals[position], []).append(each)
-    return list(groups.values()), len(set(originals.values()))
+    for _, held, _ in ranked[len(keys) :]:
+        keys.append(original_text(held) if held.page.canonical in named else held.page.record.sha256)
+    for key, each in zip(keys, ranked, strict=True):
+        groups.get(key, []).append(each)
+    return list(groups.values()), len(set(keys))
 
 
-def _original_text(ranked: Ranked) -> str:
-    """The digest of its canonical's text if the page is an alias, and otherwise of its own."""
-    index, page = ranked.index, ranked.page
-    if page.canonical is None or (original := index.page(page.canonical)) is None:
-        return page.record.sha256
+def _shown(group: list[Ranked], indexes: Sequence[SearchIndex], matcher: Matcher, matches: Matches) -> _Shown:
+    """A hit is named by the first source that has it, and there by the canonical, preferred or shortest URL."""
 
-    def canonical(url: str) -> str | None:
-        return found.canonical if (found := index.page(url)) else None
+    def precedence(each: Ranked) -> tuple[Any, ...]:
+        index, page = each.held
+        is_worse = page.record.sha256 != group[0].held.page.record.sha256 and each.score < _AS_GOOD * group[0].score
+        order = editions.preference(page.record.url), url_order(page.record.url)
+        return indexes.index(index), page.canonical is not None, is_worse, order
 
-    @cache
-    def text(url: str) -> str | None:
-        return index.text(found) if (found := index.page(url)) else None
-
-    return (original if is_alias(urls.identity(page.record.url), canonical, text) else page).record.sha256
-
-
-def _precedence(indexes: Sequence[SearchIndex], each: Ranked) -> tuple[int, bool, tuple[int, str]]:
-    """Of copies, a hit is named by the first source that has one, and there by the canonical or the shortest URL."""
-    return indexes.index(each.index), each.page.canonical is not None, url_order(each.page.record.url)
+    best, *others = sorted(group, key=precedence)
+    versions, scope = versions_of(best.held, indexes), matches.query.scope
+    for better in versions[: versions.index(best.held)]:  # a common word's matches are not all listed
+        if (scope is None or scope.accepts(better.url)) and (found := matcher.best_in(*better, matches)):
+            best = Ranked(0, better, found)
+            break
+    copies = dict.fromkeys([*versions, *(held for each in others for held in versions_of(each.held, indexes))])
+    return _Shown(best._replace(score=group[0].score), versions, [each for each in copies if each != best.held])
 
 
-def _hit(group: list[Ranked], passage: Passage, pieces: list[Piece]) -> Hit:
-    index, page, others = group[0].index, group[0].page, group[1:]
+def _hit(shown: _Shown, passage: Passage, pieces: list[Piece]) -> Hit:
+    index, page = shown.best.held
     return Hit(
         url=page.record.url,
         title=index.title(page),
@@ -139,8 +184,8 @@ def _hit(group: list[Ranked], passage: Passage, pieces: list[Piece]) -> Hit:
         fetched_at=page.record.fetched_at,
         ledger_index=page.record.ledger_index,
         source=index.source,
-        score=max(each.score for each in group),
-        copies=[Copy(other.page.record.url, other.index.source, other.page.record.sha256) for other in others],
+        score=shown.best.score,
+        copies=[Copy(other.url, other.within.source, other.page.record.sha256) for other in shown.copies],
     )
 
 
@@ -148,21 +193,32 @@ def _body(best: Ranked, passage: Passage) -> str:
     """What the snippet is taken from. A hit shows the heading already, so that is left out if anything follows it."""
     if 0 < passage.level < DEFINITION:
         body = plain(passage.text.partition("\n")[2])
-        return body or plain((best.index.passage_after(best.page, best.passage_id) or passage).text)
+        return body or plain((best.held.within.passage_after(best.held.page, best.passage_id) or passage).text)
     return plain(passage.text, in_code=passage.start > 0 and not passage.level and starts_in_code(passage.text))
 
 
-def _notes(matches: Matches, hits: list[Hit]) -> list[str]:
-    if not hits:
-        return []
-    notes = []
+def no_page(query: Query) -> str:
+    """The start of a sentence about what was searched."""
+    return f"No page of {query.scope}" if query.scope else "No page"
+
+
+def _notes(matches: Matches, first: Hit) -> Iterator[str]:
+    none = no_page(matches.query)
     for term, substitutes in matches.replaced:
         if len(term.words) == 1:
-            notes.append(f"No page has “{term.typed}”, so “{substitutes[0].typed}” was searched for.")
-        elif not any(set(words_of(hit.section or "")).issuperset(term.words[-2:]) for hit in hits[:1]):
-            notes.append(f"No page has “{term.typed}” as it is written, so its parts were searched for.")
-    if absent := [
-        term.typed for term, found in zip(matches.query.terms, matches.postings, strict=True) if not found.keys
-    ]:
-        notes.append(f"No page has {', '.join(f'“{word}”' for word in absent)}.")
-    return notes
+            yield f"{none} has “{term.typed}”, so “{substitutes[0].typed}” was searched for."
+        elif term.words[-1] not in words_of((first.section or "").rpartition(" > ")[2]):
+            yield f"{none} has “{term.typed}” as it is written, so its parts were searched for."
+    sought = zip(matches.query.terms, matches.postings, strict=True)
+    if absent := [term.typed for term, found in sought if not found.keys and term.role is Role.WORD]:
+        yield f"{none} has {', '.join(f'“{word}”' for word in absent)}."
+
+
+def _version_notes(first: _Shown, matches: Matches) -> Iterator[str]:
+    """Says so if the first hit is an old version or reading, since the current one has none of the words."""
+    current, scope = first.versions[0], matches.query.scope
+    if current != first.best.held and (scope is None or scope.accepts(current.url)):
+        if current.url == first.best.held.url:
+            yield f"The first hit was read again on {current.page.record.fetched_at[:10]}, and no longer matches."
+        else:
+            yield f"The first hit is from another version of {current.url}, which does not match."

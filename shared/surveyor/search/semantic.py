@@ -104,12 +104,12 @@ def _as_model_reads(title: str | None, passage: Passage) -> str:
 
 
 def meaning_of(indexes: Sequence[SearchIndex], query: Query) -> Meaning:
-    """Compares the query with every passage within its site filter."""
+    """Compares the query with every passage within its scope."""
     asked = (_model().embed(query.text) / _SCALE).astype(np.float32)
     keys, similarities = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
     for number, index in enumerate(indexes):
         for batch in index.vectors():
-            if batch := [each for each in batch if query.site is None or query.site.accepts(each.url)]:
+            if batch := [each for each in batch if query.scope is None or query.scope.accepts(each.url)]:
                 rows = np.frombuffer(b"".join([each.data for each in batch]), _ROW)
                 bases = [(number << INDEX_SHIFT) + (each.page << PAGE_SHIFT) for each in batch]
                 keys.append(np.repeat(bases, [len(each.data) // _ROW.itemsize for each in batch]) + rows["id"])

@@ -13,26 +13,29 @@ from surveyor.search.library import Library
 from surveyor.search.query import MAX_QUERY_LENGTH, parse
 from surveyor.search.results import Copy, Hit, Results
 from surveyor.search.snippets import finder_for
-from surveyor.site.render import render
+from surveyor.site.render import render as _site_render
+
+Render = Callable[..., str]
 
 _PER_PAGE = 10
 _SOURCES = {OWN: "Read by this survey", BOOKMARK: "Your bookmark"}
 
 
-def search_page(data: Path, *, semantic: bool = False) -> Callable[[Mapping[str, str]], str]:
-    """A private page for `site.server`, to be named "search".
+def search_page(
+    data: Path, render: Render = _site_render, *, semantic: bool = False
+) -> Callable[[Mapping[str, str]], str]:
+    """A private page for the site's server, to be named "search". `render` is the site's, and gives it the same look.
 
     Its fields are `q`, `host` and `page`. With `text`, a digest, it shows that stored text instead.
     """
-    library = Library(data)
-    return lambda fields: _stored_text(library, fields) if fields.get("text") else _results(library, fields, semantic)
+    library, render = Library(data), partial(render, package="surveyor.search", source_words=_source_words)
+    return lambda fields: (
+        _stored_text(library, fields, render) if fields.get("text") else _results(library, fields, render, semantic)
+    )
 
 
 def _source_words(source: str) -> str:
     return _SOURCES.get(source) or f"Mirrored from {source}"
-
-
-_render = partial(render, package="surveyor.search", source_words=_source_words)
 
 
 def _number(fields: Mapping[str, str], name: str) -> int:
@@ -40,7 +43,7 @@ def _number(fields: Mapping[str, str], name: str) -> int:
     return int(written) if written.isdecimal() and len(written) < 10 else 0
 
 
-def _results(library: Library, fields: Mapping[str, str], semantic: bool) -> str:
+def _results(library: Library, fields: Mapping[str, str], render: Render, semantic: bool) -> str:
     typed, host = fields.get("q", "").strip(), fields.get("host", "").strip()
     number = max(_number(fields, "page"), 1)
     offset, results, problem = (number - 1) * _PER_PAGE, Results([], 0, False, []), None
@@ -60,7 +63,7 @@ def _results(library: Library, fields: Mapping[str, str], semantic: bool) -> str
         fields = {"text": copy.sha256, "url": copy.url, "source": copy.source, "q": words, **place}
         return f"search?{urlencode(fields)}#passage"
 
-    return _render(
+    return render(
         "search.html",
         typed=typed,
         host=host,
@@ -79,15 +82,15 @@ def _results(library: Library, fields: Mapping[str, str], semantic: bool) -> str
     )
 
 
-def _stored_text(library: Library, fields: Mapping[str, str]) -> str:
+def _stored_text(library: Library, fields: Mapping[str, str], render: Render) -> str:
     """`url` and `source` choose among the pages that have the text. `start`, `end` and `q` say what to mark."""
     sha256, asked = fields["text"][:64], (fields.get("url"), fields.get("source"))
     holders = sorted(library.with_text(sha256), key=lambda page: (page.url, page.source) != asked)
     if not holders:
-        return _render("stored-text.html", sha256=sha256, holders=[], title=None)
+        return render("stored-text.html", sha256=sha256, holders=[], title=None)
     text, start = holders[0].text, _number(fields, "start")
     end = max(_number(fields, "end"), start)
-    return _render(
+    return render(
         "stored-text.html",
         sha256=sha256,
         holders=holders,

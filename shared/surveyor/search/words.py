@@ -22,6 +22,7 @@ _PLUS_PLUS = re.compile(r"\+\+(?<=\b[CcGg]\+\+)")
 _SHARP = re.compile(r"#(?<=\b[CcFf]#)(?!\w)")
 _SIGNS = {"++": "plusplus", "#": "sharp"}
 _ACCENTED = re.compile("[\u00e0-\u024f\u1e00-\u1eff]")
+_VARIANTS = re.compile("[\ufb00-\ufb06\uff01-\uffee]+")  # ligatures, and full-width and half-width forms
 _WORD = re.compile(r"[^\W_]+")
 _ASCII_WORDS = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _SECTION_NUMBER = re.compile(r"(?:(?:Chapter|Part|Appendix|Section)\s)?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*\.?(?<=[.\d])\s")
@@ -36,9 +37,17 @@ def spelt(text: str) -> str:
         text = _PLUS_PLUS.sub(" plusplus ", text)
     if "#" in text:
         text = _SHARP.sub(" sharp ", text)
-    if text.isascii() or not any(map(text.encode().__contains__, _UNSPACED_LEADS)):
+    if text.isascii():
         return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    text = text.replace("ß", "ss").replace("\u1e9e", "ss")
+    if not any(map(text.encode().__contains__, _UNSPACED_LEADS)):
+        return text
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", spelt_alike(text))
+
+
+def spelt_alike(text: str) -> str:
+    """Full-width letters, half-width kana and ligatures as their ordinary forms."""
+    return _VARIANTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
 
 
 def folded(text: str) -> str:
@@ -62,7 +71,9 @@ def words_of(text: str) -> list[str]:
 def located_words(text: str) -> Iterator[tuple[str, int, int]]:
     """Each word with its start and end in the text."""
     pattern = f"[^\\W_{UNSPACED}]+|[^\\W_]|{_PLUS_PLUS.pattern}|{_SHARP.pattern}"
-    return ((_SIGNS.get(word[0], word[0]), *word.span()) for word in re.finditer(pattern, folded(text)))
+    for found in re.finditer(pattern, folded(text)):
+        for word in [_SIGNS.get(found[0], found[0])] if found[0].isascii() else words_of(found[0]):
+            yield word, *found.span()
 
 
 def stems(words: Collection[str]) -> dict[str, str]:
@@ -90,3 +101,8 @@ def in_heading(words: Iterable[str]) -> str:
 def tag(value: str) -> str:
     """One token for any string. It ends in a digit, so that the stemmer leaves it alone."""
     return f"{_TAG}{blake2b(value.encode(), digest_size=5).hexdigest()}0"
+
+
+def hashed(value: str) -> int:
+    """For comparing strings that the index should not hold."""
+    return int.from_bytes(blake2b(value.encode(), digest_size=7).digest())

@@ -1,0 +1,83 @@
+"""The part of a corpus that a query is limited to: a host, a path, a version, or several of these. Pure."""
+
+import re
+from itertools import accumulate
+from typing import NamedTuple
+
+from surveyor.http import editions, urls
+from surveyor.search.words import tag
+
+_TAGGED_SEGMENTS = 8
+_WRITTEN_PORT = re.compile(r"(?:\w+://)?[^/?#]*:(\d+)(?:[/?#]|$)")
+_PAGE_SUFFIX = re.compile(r"\.(?:x?html?|php|aspx?|md)$")
+
+
+class Scope(NamedTuple):
+    """What is empty limits nothing."""
+
+    host: str = ""  # with the names under it
+    port: str | None = None
+    segments: tuple[str, ...] = ()  # of the path, from its root or from a version's folder
+    version: str = ""
+
+    def __str__(self) -> str:
+        place = "/".join((f"{self.host}:{self.port}" if self.port else self.host, *self.segments))
+        return " in ".join(filter(None, (place, self.version and f"version {self.version}")))
+
+    def accepts_host(self, host: str) -> bool:
+        return not self.host or f".{host}".endswith(f".{self.host}")
+
+    def accepts(self, url: str) -> bool:
+        return (
+            self.accepts_host(urls.parts(url).host)
+            and self.port in (None, _port(url))
+            and (not self.segments or any(path[: len(self.segments)] == self.segments for path in _paths(url)))
+            and (not self.version or _plain(self.version) in _series(url))
+        )
+
+    @property
+    def tags(self) -> list[str]:
+        """Every page that it accepts has all of these among its `scope_tags`."""
+        path = "".join(f"/{segment}" for segment in self.segments[:_TAGGED_SEGMENTS])
+        version = self.version and f"@{_plain(self.version)}"
+        return [
+            tag(each) for each in (self.host and f"//{self.host}", self.port and f":{self.port}", path, version) if each
+        ]
+
+
+def scope_tags(url: str) -> list[str]:
+    labels = urls.parts(url).host.split(".")
+    hosts = [f"//{'.'.join(labels[start:])}" for start in range(len(labels))]
+    paths = (each for path in _paths(url) for each in accumulate(f"/{name}" for name in path[:_TAGGED_SEGMENTS]))
+    return [tag(value) for value in (*hosts, f":{_port(url)}", *paths, *(f"@{each}" for each in _series(url)))]
+
+
+def place_named(written: str) -> Scope | None:
+    """For `HOST[:PORT][/PATH]` or `/PATH`, as people type them. None if it is neither."""
+    written = written.strip().rstrip("*")
+    is_path = written.startswith("/") and not written.startswith("//")
+    if not written.isprintable() or (url := urls.typed(f"localhost{written}" if is_path else written)) is None:
+        return None
+    port = _WRITTEN_PORT.match(written)
+    return Scope("" if is_path else urls.parts(url).host, port and str(int(port[1])), _paths(url)[0])
+
+
+def _port(url: str) -> str:
+    return urls.parts(url).port[1:] or ("443" if url.startswith("https:") else "80")
+
+
+def _paths(url: str) -> list[tuple[str, ...]]:
+    """A URL's segments, then any that follow its version. `/guide`, `/guide/` and `/guide.html` have the same."""
+    url = urls.identity(url)
+    targets = [urls.parts(url).target, *filter(None, [editions.edition(url).after])]
+    return [tuple(filter(None, _PAGE_SUFFIX.sub("", target.partition("?")[0]).split("/"))) for target in targets]
+
+
+def _plain(version: str) -> str:
+    return re.sub(r"^v(?=\d)", "", version.lower())
+
+
+def _series(url: str) -> list[str]:
+    """A page of `v2.2` belongs to `2` and to `2.2`."""
+    version = _plain(editions.edition(url).version)
+    return list(accumulate(version.split("."), "{}.{}".format)) if version else []

@@ -4,7 +4,7 @@ When in doubt it keeps an element, since lost content is worse than kept boilerp
 """
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.dom import (
@@ -23,9 +23,9 @@ from surveyor.extract.dom import (
 )
 
 # An element with none of these attributes, and no telling class or tag, needs no judging.
-TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
+_TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
 
-_A, _NAV, _DIV, _HEADER, _FOOTER = map(tag_id, ["a", "nav", "div", "header", "footer"])
+_A, _NAV, _DIV, _TABLE, _HEADER, _FOOTER = map(tag_id, ["a", "nav", "div", "table", "header", "footer"])
 _BY_TAG = {
     _NAV: Kind.CONTROL,
     _FOOTER: Kind.CHROME,
@@ -58,6 +58,7 @@ _VAGUE = frozenset(
 _IN_A_LINE = frozenset({Kind.POPUP, Kind.SWITCH})
 _NEVER_HIDDEN = frozenset({Kind.PANEL, Kind.MATHS})
 _BOXES = tag_ids("div table td ul center")
+_BARS = _BOXES | tag_ids("p")
 _SECTIONING = tag_ids("article section blockquote figure")
 _FLOW = HEADINGS | tag_ids("p pre")
 _INLINE = tag_ids("span i font small kbd var cite abbr u mark")
@@ -73,6 +74,7 @@ _LINE_OF_PROSE = 100
 _SIGN = re.compile(
     "[ \t\n\xa0\u200b]*[#¶§↩↑ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
 )
+_OPENS_POPUP = re.compile("[ \n\xa0]*[ⓘ\u2139\U0001f6c8]\ufe0f?[ \n\xa0]*")
 _SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
 _NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
 _NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
@@ -81,6 +83,8 @@ _PAGER_LABEL = re.compile(
     "(?:Next|Previous|Prev)(?: [Pp]age)?|[上下]一[页頁]|[前次]へ|이전|다음|Anterior|Siguiente|Próximo|Précédent|Suivant"
     "|Zurück|Weiter|Vorherige|Nächste|Предыдущая|Следующая"
 )
+_LABEL = re.compile(r"[^\0-@]{2,20}(?: [^\0-@]{2,20})?:?")
+_GOES_ELSEWHERE = re.compile(r"\b(?:next|prev(?:ious)?|back|up|return|go|skip|jump)\b|[←«\u2039]", re.I | re.A)
 _POINTS_ONWARD = re.compile(r"row-reverse|text-(?:right|end)|m[ls]-auto|chevron-right")
 _BUTTON_WORDS = re.compile(
     r"(?:cop(?:y|ied)(?: (?:code(?: block)?|link|page|markdown|to clipboard|(?:as|for) \w+))?"
@@ -89,6 +93,7 @@ _BUTTON_WORDS = re.compile(
     r"|(?:open|close)(?: (?:menu|search|sidebar|in \w+))?|menu|search|share|print|edit|ask ai"
     r"|(?:run|try|play)(?: (?:it(?: out)?|(?:this )?(?:code|example)|online|(?:it )?in (?:the )?\w+))?|playground"
     r"|(?:click|tap)(?: here)? to \w+(?: \w+){0,3}|(?:show|hide|view|expand) (?:source|code|source code)"
+    r"|(?:show|hide) (?:child \w+|details)|reload|reset|clear|fork|download|(?:next|previous) example"
     r"|submit|send|cancel|subscribe|sign (?:in|up)|log ?in|accept(?: all)?|reject(?: all)?|(?:give |send )?feedback"
     r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
     re.I | re.A,
@@ -106,16 +111,18 @@ class Region:
 
     def __init__(self, root: Node, *, landmark: bool, index: bool = False, lenient: bool = False) -> None:
         self.root, self.landmark, self.index, self.lenient = root, landmark, index, lenient
+        self.telling = _TELLING_ATTRIBUTES if landmark else _TELLING_ATTRIBUTES | {"id"}
         self.past_title = False  # the renderer sets it at the first heading
         self._prose: int | None = None
         title = _find_title(root)
         self._around_title = {} if title is None else {node.mem_id: node for node in (title, *ancestors(title))}
 
     def remove_unnamed_menus(self) -> None:
-        """Removes the boxes of links that come before the title, or beside it in its <header>."""
+        """Removes the boxes of links that come before the title or beside it in its <header>, and their twins below."""
         first = self.root.css_first("h1,h2,h3") if self.landmark and self._around_title else None
         if first is not None and first.tag != "h1":
             return  # what comes before is an earlier part of the text
+        removed: set[bytes] = set()
         for step in self._around_title.values():
             if step.mem_id == self.root.mem_id:
                 break
@@ -124,8 +131,16 @@ class Region:
                 boxes += [box for box in islice(siblings(step, before=False), 20) if has(box, "li")]
             for box in boxes:
                 named = box.tag_id == _NAV or KIND_OF[box.attrs.get("class")] in _NAMED_MENUS
-                if not named and has(box, "a") and _is_mostly_links(box) and not has(box, "[class*=badge]"):
+                if named or not has(box, "a") or not _is_link_bar(box) or has(box, "[class*=badge]"):
+                    continue
+                if not _is_labelled_link(box):
+                    removed.add(_inked(box.text_lexbor()))
                     box.decompose(recursive=False)
+            if removed and step.parent is not None:
+                _remove_closing_bars(step.parent, removed)
+
+    def is_telling(self, attributes: Attributes) -> bool:
+        return KIND_OF[attributes.get("class")] is not None or not self.telling.isdisjoint(attributes)
 
     def judge(self, node: Node, attributes: Attributes) -> Kind | None:
         """CONTROL for anything that is left out; otherwise how the element is to be written, if specially."""
@@ -180,6 +195,10 @@ class Region:
             return is_label(node)
         if kind is Kind.CONTENTS and self._is_chapter_list(node):
             return False
+        if kind is Kind.HEADER and not self.past_title and not self.landmark and self._heads_the_content(node):
+            return False
+        if kind is Kind.MENU and self.past_title and _is_data_table(node):
+            return False
         return not _is_misnamed(node, kind) and self._is_outside_the_text(node, kind)
 
     def _is_outside_the_text(self, node: Node, kind: Kind | None) -> bool:
@@ -198,13 +217,31 @@ class Region:
         """Whether a table of contents follows the title or a paragraph, and lists other pages."""
         if (outer := contents.parent) is not None and KIND_OF[outer.attrs.get("class")] is Kind.CONTENTS:
             return self._is_chapter_list(outer)
-        before = next(siblings(contents, before=True), None)
+        before = next((other for other in siblings(contents, before=True) if other.first_child is not None), None)
         if before is None or not self.past_title or contents.tag_id in _BY_TAG:
             return False
-        is_title = before.mem_id in self._around_title and _ink(before.text_lexbor()) < _PAGE_OF_PROSE
-        if before.tag_id not in _FLOW and not is_title:
+        if before.tag_id not in _FLOW and not (before.mem_id in self._around_title and _is_title_page(before)):
             return False
         return len({link.attrs.sget("href").partition("#")[0] for link in contents.css("a")}) > 1
+
+    def _heads_the_content(self, header: Node) -> bool:
+        """Whether a header is the page's own and not the site's: it gives facts in a table, or the page's <title>.
+
+        A line of it that is the <title> becomes the page's heading.
+        """
+        facts = has(header, "th + td")
+        inside = any(Kind.BODY in (KIND_OF[up.attrs.get("class")], KIND_OF[up.id]) for up in ancestors(header))
+        if not (facts or inside) or _is_mostly_links(header):
+            return False
+        title = header.parser.css_first("title")
+        name = "" if title is None else title.text_lexbor().strip()
+        heading = next(iter(self._around_title.values()), None)
+        if name and (heading is None or name not in heading.text_lexbor()):
+            for line in header.css("p,div"):
+                if line.mem_id != header.mem_id and line.text_lexbor().strip() == name and not has(line, "a"):
+                    line.attrs["class"] = "headertitle"
+                    return True
+        return facts and inside
 
     def _is_index(self, menu: Node) -> bool:
         """More than "previous" and "next", and in a box that holds the title too."""
@@ -250,6 +287,48 @@ class Region:
         return 2 * prose > self._prose
 
 
+def _remove_closing_bars(parent: Node, above: set[bytes]) -> None:
+    """Removes those of the last boxes that repeat a bar of links from above the title, or turn the page."""
+    last = parent.last_child
+    boxes = [] if last is None else [last, *islice(siblings(last, before=True), 5)]
+    for box in boxes:
+        if box.tag_id in _BARS and len(text := box.text_lexbor()) < 2 * _PAGE_OF_PROSE and (words := _inked(text)):
+            turns = _GOES_ELSEWHERE.search(text) and not has(box, "h1,h2,h3,h4,li,code") and len(box.css("a")) > 1
+            if (words in above or turns) and _is_link_bar(box):
+                box.decompose(recursive=False)
+
+
+def _is_title_page(box: Node) -> bool:
+    """Whether the box that holds the title holds no more than a front page does, such as authors and an abstract."""
+    if _ink(box.text_lexbor()) < _PAGE_OF_PROSE:
+        return True
+    is_content = box.tag_id in _SECTIONING or Kind.BODY in (KIND_OF[box.attrs.get("class")], KIND_OF[box.id])
+    return not is_content and not has(box, "pre,article") and len(box.css("h1,h2")) <= 2
+
+
+def _is_data_table(node: Node) -> bool:
+    """Whether it is, or only wraps, a table with column headings."""
+    table = node if node.tag_id == _TABLE else next(node.iter(), None)
+    return (
+        table is not None and table.tag_id == _TABLE and has(table, "th + th") and not has(table, "[rel],[accesskey]")
+    )
+
+
+def _is_link_bar(box: Node) -> bool:
+    """Whether it is mostly links, or several links after a short label."""
+    prose, links = _measure(box)
+    return links > 0 and (links >= prose or (prose <= _LONGEST_LABEL and len(box.css("a[href]")) > 3))
+
+
+def _is_labelled_link(box: Node) -> bool:
+    """Such as "Package org.acme" above a class's name."""
+    links = box.css("a")
+    if len(links) != 1:
+        return False
+    label, _, rest = box.text_lexbor().rpartition(links[0].text_lexbor() or "\0")
+    return not rest.strip() and _LABEL.fullmatch(label.strip()) is not None and not _GOES_ELSEWHERE.search(label)
+
+
 def _is_mostly_links(node: Node) -> bool:
     prose, links = _measure(node)
     return links >= prose and links > 0
@@ -270,7 +349,11 @@ def _measure(node: Node) -> tuple[int, int]:
 
 def _ink(text: str) -> int:
     """The size in bytes, without spaces."""
-    return len(text.encode().translate(None, _NOT_INK))
+    return len(_inked(text))
+
+
+def _inked(text: str) -> bytes:
+    return text.encode().translate(None, _NOT_INK)
 
 
 def _is_misnamed(node: Node, kind: Kind | None) -> bool:
@@ -291,10 +374,20 @@ def _find_title(root: Node) -> Node | None:
     """The first <h1> that is not a link to another page, as a site's name is. With no <h1>, the first <h2>."""
     first = root.css_first("h1")
     if first is None:
-        return root.css_first("h2,.headertitle")
+        return root.css_first("h2,.headertitle") or _opening_heading(root)
     if not _is_link(first):
         return first
     return next((heading for heading in root.css("h1")[1:8] if not _is_link(heading)), None)
+
+
+def _opening_heading(root: Node) -> Node | None:
+    """A lesser heading is the title if no prose comes before it."""
+    heading = root.css_first("h3,h4")
+    if heading is None or _is_link(heading):
+        return None
+    steps = takewhile(lambda step: step.mem_id != root.mem_id, (heading, *ancestors(heading)))
+    before = (box for step in steps for box in siblings(step, before=True))
+    return heading if sum(_measure(box)[0] for box in islice(before, 50)) < _LINE_OF_PROSE else None
 
 
 def _is_link(heading: Node) -> bool:
@@ -325,9 +418,15 @@ def only_operates(words: str) -> bool:
 
 
 def is_popup(node: Node, kind: Kind | None) -> bool:
-    """Whether an element in a line is not part of that line: a pop-up, or advice on where to click."""
-    return kind is Kind.POPUP or (
-        kind is Kind.SWITCH and is_words(node.first_child) and only_operates(node.text_lexbor())
+    """Whether an element in a line is no part of that line: a pop-up, its sign, or advice on where to click."""
+    if kind is not Kind.SWITCH:
+        return kind is Kind.POPUP
+    first = node.first_child
+    if first is None or not is_words(first):
+        return False
+    words = first.text_lexbor()
+    return (node.tag_id not in BLOCKS and _OPENS_POPUP.fullmatch(words) is not None) or (
+        first.next is None and only_operates(words)
     )
 
 

@@ -11,7 +11,7 @@ class Kind(IntEnum):
     CONTROL = auto()  # never text: a heading's anchor, an icon
     LABEL = auto()  # line numbers, or a word beside code; but "copy" may also name prose
     POPUP = auto()  # shown when the pointer is over the word beside it
-    SWITCH = auto()  # may only say what a click does
+    SWITCH = auto()  # may only say what a click does, or be the sign that opens a pop-up
     TABS = auto()  # a row of tab labels
     CHROME = auto()  # boilerplate, unless it turns out to hold the page's content
     MENU = auto()  # boilerplate if it is mostly links: a "sidebar" may also be an author's aside
@@ -96,7 +96,7 @@ _RULES = [
     (Kind.SIGNATURE, _whole("sig sig-object (?:func|member|method|tsd|type)-signature column-definition")),
     (Kind.DECLARATION, _whole("src signature memname (?:method|function|func|member)-(?:heading|proto|decl)")),
     (Kind.BODY, _whole("(?:(?:main|page|docs?|post|entry|article|body)-?)?content main document")),
-    (Kind.SWITCH, _words("click advice toggler?")),
+    (Kind.SWITCH, _words("click advice toggler? tool-?tip popover")),
     (Kind.BODY, _whole("(?:markdown|article|docs)-body")),
     (Kind.GRID, _whole("grid d-grid (?:summary|details|grid)-table [a-z]+-column-summary")),
     (Kind.FLEX, _whole("(?:d-)?(?:inline-)?flex")),

@@ -14,6 +14,12 @@ from surveyor.extract.markdown import fenced
 _START, _END = "\x02", "\x03"
 _STARTS, _ENDS = re.compile("\x02+"), re.compile("\x03+")
 
+# Where the HTML's own lines were folded. It is a space, except at either end of a line.
+_FOLD = "\x04"
+_LAYOUT = re.compile(r"(?<![ \t])[ \t]*+\n[ \t\n]*")
+_FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
+
+_INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
 _POPUPS = "span[class*=pop],span[class*=tip],span[class*=annott],span[class*=hover],span[role=tooltip]"
@@ -54,12 +60,29 @@ def code_block(node: Node) -> CodeBlock:
     if in_pre and _is_one_text(node):
         return CodeBlock(fenced(node.text_lexbor(), language), language, [])
     # Outside <pre>, a no-break space is how a space is kept, and a newline beside a <br> is only the HTML's layout.
-    for line_break in () if in_pre else node.css("br"):
-        if (after := line_break.next) is not None and (after.text_content or "").startswith("\n"):
-            line_break.decompose()
+    if not in_pre:
+        _drop_layout(node)
     parts = node.css(_NOT_JUST_COLOUR)
     code = _code(node, parts)
-    return CodeBlock(fenced(code if in_pre else code.replace("\xa0", " "), language), language, parts)
+    if not in_pre:
+        code = _FOLD_AT_END.sub("", code).replace(_FOLD, " ").replace("\xa0", " ")
+    return CodeBlock(fenced(code, language), language, parts)
+
+
+def _drop_layout(node: Node) -> None:
+    """Where <br> ends the lines, the HTML's newlines are not shown. In inline code, only a style indents a line."""
+    doubled = [br for br in node.css("br") if br.next is not None and (br.next.text_content or "").startswith("\n")]
+    if doubled and node.tag_id in _INLINE_CODE:
+        for part in list(node.traverse(include_text=True)):
+            if "\n" in (text := part.text_content or ""):
+                starts_line = not part.is_empty_text_node and (part.prev is None or part.prev.tag_id == _BR)
+                boxes = islice(ancestors(part), 8 if starts_line else 0)
+                indent = "    " * sum("indent" in box.attrs.sget("class").split() for box in boxes)
+                folded = _LAYOUT.sub(_FOLD, text)
+                part.replace_with(_FOLD + indent + folded.lstrip(_FOLD) if indent else folded)
+    else:
+        for line_break in doubled:
+            line_break.decompose()
 
 
 def _is_one_text(pre: Node) -> bool:
@@ -70,13 +93,14 @@ def _is_one_text(pre: Node) -> bool:
     return child is not None and child.tag_id == TEXT and child.next is None
 
 
-def is_code_block(code: Node) -> bool:
+def is_code_block(code: Node, in_cell: bool) -> bool:
     """Whether a <code> that starts a block, outside any <pre>, is the whole block and has lines."""
     parent, after = code.parent, code.next
     if after is not None and (is_words(after) or (after.tag_id != TEXT and after.tag == "code")):
         return False
-    in_div = parent is not None and parent.tag == "div"
-    return (in_div and "\n" in code.text_lexbor().strip("\n ")) or has(code, "br,div")
+    # A style may keep its newlines, but not in a cell or where it has places to wrap: there they only lay out the HTML.
+    in_box = parent is not None and parent.tag == "div" and (not in_cell or "class" in code.attrs)
+    return (in_box and "\n" in code.text_lexbor().strip("\n ") and not has(code, "wbr")) or has(code, "br,div")
 
 
 def code_span(node: Node) -> str:

@@ -29,7 +29,9 @@ def parse(body: bytes, content_type: str | None) -> LexborHTMLParser:
     except SelectolaxError as error:  # any bytes are HTML, so only an allocation can have failed
         raise MemoryError from error
     if tree.body is not None:
-        _place_streamed_parts(tree.body)
+        if templates := tree.tags("template"):
+            _place_streamed_parts(tree.body, templates)
+            _attach_shadow_roots(templates)
         if b"__cf_email__" in html:
             _unmask_false_addresses(tree.body)
     return tree
@@ -59,15 +61,13 @@ def _close_empty_elements(xhtml: bytes) -> bytes:
     return b"".join(closed) + rest
 
 
-def _place_streamed_parts(body: Node) -> None:
+def _place_streamed_parts(body: Node, templates: list[Node]) -> None:
     """React sends slow parts of a page last, hidden, with a script that moves each to its placeholder.
 
     This does the same: `<template id="B:7">` or `id="P:7"` is replaced by the children of `id="S:7"`.
     """
     parts = [node for node in body.iter() if (node.id or "").startswith("S:")]
-    if not parts:
-        return
-    places = {name[2:]: node for node in body.css("template") if (name := node.id or "").startswith(("B:", "P:"))}
+    places = {name[2:]: node for node in templates if (name := node.id or "").startswith(("B:", "P:"))}
     for part in parts[:1000]:
         place = places.pop((part.id or "")[2:], None)
         # A part holds only the placeholders of later parts. One that held its own could not be moved.
@@ -92,6 +92,28 @@ def _remove_fallback(place: Node) -> None:
                 return
         fallback.append(node)
         node = node.next
+
+
+def _attach_shadow_roots(templates: list[Node]) -> None:
+    """A browser shows a `<template shadowrootmode>` inside its parent, whose other children fill its slots."""
+    for template in templates:  # which grows by those that were inside one
+        host = template.parent
+        if host is None or not ("shadowrootmode" in template.attrs or "shadowroot" in template.attrs):
+            continue
+        root = template.template_fragments()[0]
+        templates += root.css("template")
+        slots = {slot.attrs.sget("name"): slot for slot in reversed(root.css("slot"))}
+        filled = set()
+        for child in host.iter(include_text=True):
+            slot = slots.get(child.attrs.sget("slot") if child.is_element_node else "")
+            if slot is not None and child.mem_id != template.mem_id:
+                slot.insert_before(child, move=True)
+                if not child.is_empty_text_node:
+                    filled.add(slot.attrs.sget("name"))
+        for name in filled:
+            slots[name].decompose(recursive=False)  # it holds only a fallback
+        for child in root.iter(include_text=True):
+            template.insert_before(child, move=True)
 
 
 def _unmask_false_addresses(body: Node) -> None:

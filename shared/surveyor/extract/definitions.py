@@ -31,7 +31,7 @@ _A, _DT, _DFN, _PRE, _BR = map(tag_id, ["a", "dt", "dfn", "pre", "br"])
 _CELLS = tag_ids("td th")
 _CODE = tag_ids("code tt kbd samp var")
 _BOLD = tag_ids("b strong dfn")
-_MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr table dl pre")
+_MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr dl pre")
 _UNWRITTEN = tag_ids("script style svg button select nav")
 _LINE_ENDS = BLOCKS | {_BR}
 _MOST_STEPS = 30
@@ -45,7 +45,7 @@ _COUNTER = re.compile(
 )
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
-_PARAMETERS = re.compile(r"(?<=.)[(\[,].*", re.S)
+_PARAMETERS = re.compile(r"(?<=[\w ])[(\[,].*", re.S | re.A)
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
 _NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
 _DEFINING_CLASS = re.compile(r"(?:^| )(?:def|dfn|definition)(?: |$)")
@@ -144,6 +144,8 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     own_words = node.text_lexbor() if is_inline else ""
     if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attrs.sget("class"))):
         return own_words
+    if node.tag_id == _A and "href" in node.attrs and not leads_to(node, anchor):
+        return None  # a use of the name, which its definition links back to
     if line.block.tag_id == _PRE:
         return _declared_in_code(anchor, own_words, line)
     text = squeeze("".join([part.text_lexbor() for part in line.nodes]))

@@ -13,6 +13,9 @@ BREAK = "\0\n\0"  # a <br> in a run
 
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+# Chinese and Japanese have no spaces, so a newline in the HTML between two of their characters is none.
+_CJK = "[\u2e80-\u2fdf\u3001-\u312f\u31f0-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
+_WRAP_IN_CJK = re.compile(f"\n(?<={_CJK}\n)[ \t\n]*+(?={_CJK})")
 _BACKTICKS = re.compile("`+")
 _BLANK_LINES = re.compile("\n\n+")
 _ONE_TERM = re.compile(r"[-+\u2212]?[^\0 -/:-@\[-`{-~]+")
@@ -39,6 +42,8 @@ _PUNCTUATION = frozenset("\0!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
 
 def squeeze(text: str) -> str:
     """The text on one line, with single spaces and nothing invisible."""
+    if not text.isascii():
+        text = _WRAP_IN_CJK.sub("", text)
     if "  " in (text := text.replace("\n", " ")):
         text = " ".join(text.split())
     if text.isprintable():
@@ -85,7 +90,7 @@ def _escaped_paragraphs(parts: list[str]) -> list[str]:
 
 def _squeeze_around_marks(line: str) -> str:
     """`squeeze`, spared its slowest way when the NULs are all that is unprintable."""
-    line = " ".join(line.split())
+    line = " ".join((line if line.isascii() else _WRAP_IN_CJK.sub("", line)).split())
     return line if line.replace("\0", "").isprintable() else squeeze(line)
 
 

@@ -13,6 +13,7 @@ from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
 from surveyor.extract.decode import parse
 from surveyor.extract.dom import Node, ancestors, has, tag_id, tag_ids
+from surveyor.extract.license import declared_license
 from surveyor.extract.markdown import squeeze
 from surveyor.extract.result import Extraction, LimitExceeded, Reason
 from surveyor.extract.sections import SectionRecord
@@ -22,6 +23,7 @@ from surveyor.http.urls import publishable
 _ANCHORS = tag_ids("a area")
 _META, _BASE, _LINK, _TITLE = map(tag_id, ["meta", "base", "link", "title"])
 _NOFOLLOW = re.compile(r"(?<![^\s,])nofollow(?![^\s,])", re.I | re.A)
+_LICENSE = re.compile(r"(?<![^\s,])(?:dct(?:erms)?:|cc:)?licen[sc]e(?![^\s,])", re.I | re.A)
 # The HTML standard's "shared declarative refresh steps".
 _REFRESH = re.compile(
     r"""\s*+(?=[0-9.])([0-9]*+)[0-9.]*+(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(?:"([^"]*)|'([^']*)|(.*))""",
@@ -57,6 +59,7 @@ class _Markup:
     navigation: frozenset[str] = frozenset()
     base: str | None = None
     canonical: str | None = None
+    licensed: list[Node] = field(default_factory=list)  # the elements with rel=license
     directives: list[tuple[str, str]] = field(default_factory=list)
     refreshes: list[_Refresh] = field(default_factory=list)
 
@@ -103,16 +106,18 @@ def _read_markup(tree: LexborHTMLParser) -> _Markup:
     markup = _Markup()
     links, anchors = markup.links, []
     for node in tree.css("[href],meta"):
-        tag, attributes = node.tag_id, node.attrs
+        tag, attributes = node.tag_id, node.attributes
+        if (rel := attributes.get("rel")) and _LICENSE.search(rel):
+            markup.licensed.append(node)
         if tag in _ANCHORS:
-            if "rel" not in attributes or not _NOFOLLOW.search(attributes["rel"] or ""):
+            if not rel or not _NOFOLLOW.search(rel):
                 links.append(attributes.get("href") or "")
                 anchors.append(node)
         elif tag == _META:
             _note_meta(markup, node)
         elif tag == _BASE and markup.base is None:
-            markup.base = attributes.sget("href")
-        elif tag == _LINK and markup.canonical is None and (attributes.get("rel") or "").lower() == "canonical":
+            markup.base = attributes["href"] or ""
+        elif tag == _LINK and markup.canonical is None and (rel or "").lower() == "canonical":
             markup.canonical = attributes.get("href")
     frames = [] if tree.body else [src for frame in tree.tags("frame") if (src := frame.attrs.get("src"))]
     markup.navigation = frozenset(_files_in_menus(links, anchors) + frames)
@@ -185,7 +190,9 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
         "sections": content.sections,
         "title": _title("" if title is None else squeeze(title.text_lexbor()), content.sections),
     }
-    return canonical(record)
+    if declared := declared_license(tree, markup.licensed, markup.directives):
+        declared = stored_href(declared) if " " not in declared else declared
+    return canonical(record | {"license": declared} if declared else record)
 
 
 def _title(document_title: str, sections: list[SectionRecord]) -> str | None:

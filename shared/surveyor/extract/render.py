@@ -11,7 +11,6 @@ from itertools import takewhile
 
 from surveyor.extract import markdown, tables
 from surveyor.extract.boilerplate import (
-    TELLING_ATTRIBUTES,
     TELLING_TAGS,
     Region,
     is_control_button,
@@ -59,13 +58,13 @@ class Renderer:
         self.run: list[str] = []  # the paragraph in progress
         self._outline = outline
         self._page = self.blocks  # `blocks` is another list while the inside of an item, quote or cell is written
-        self._telling = TELLING_ATTRIBUTES if region.landmark else TELLING_ATTRIBUTES | {"id"}
+        self._telling = region.telling
         self._number: int | None = None  # of the next item, in an ordered list
         self._step = 1
         self._items = 0  # written so far in the innermost list
         self._term: str | None = None  # the block that a definition may follow: a term, or its last definition
         self._definitions = 0  # around the current element
-        self._in_heading = self._in_quote = False
+        self._in_heading = self._in_quote = self._in_cell = False
 
     def inline(self, parent: Node, depth: int, spaced: bool = False) -> None:
         """Writes what is inside the element, with no break before or after. `spaced` keeps its children apart."""
@@ -85,7 +84,8 @@ class Renderer:
             elif (attributes := node.attributes) and (
                 KIND_OF[attributes.get("class")] or not self._telling.isdisjoint(attributes)
             ):
-                _method(node, self.region.judge(node, attributes))(self, node, depth)
+                method = _method(node, self.region.judge(node, attributes))
+                (Renderer.badge if self._in_heading and method is Renderer.inline else method)(self, node, depth)
             elif tag in _BY_TAG:
                 _BY_TAG[tag](self, node, depth)
             elif tag in TELLING_TAGS:
@@ -195,13 +195,13 @@ class Renderer:
                 self.blocks += blocks
         self._number, self._step, self._items = outer
 
-    def item(self, node: Node, depth: int) -> None:
+    def item(self, node: Node, depth: int, blocks: list[str] | None = None) -> None:
         marker = "- "
         if self._number is not None:
             own = _NUMBER.match(node.attrs.sget("value"))
             number = int(own[0]) if own else self._number
             marker, self._number = f"{number}. ", max(number + self._step, 0)
-        if blocks := self._inside(node, depth):
+        if blocks := self._inside(node, depth) if blocks is None else blocks:
             if len(blocks) > 1 and blocks[0] in _CHECKBOXES and "\n" not in blocks[1]:
                 blocks[:2] = [" ".join(blocks[:2])]
             if len(blocks) == 1 and "\n" not in blocks[0] and blocks[0][0] != "#":
@@ -213,6 +213,9 @@ class Renderer:
                 over_list = len(blocks) == 2 and blocks[1].startswith(("- ", "1. "))
                 self.blocks.append(hang(marker, ("\n" if over_list else "\n\n").join(blocks)))
             self._items += 1
+
+    def declared_item(self, node: Node, depth: int) -> None:
+        self.item(node, depth, self._declared_inside(node, depth))
 
     def term(self, node: Node, depth: int) -> None:
         if node.id and "descname" in (node.html or ""):  # Sphinx, before it named its signatures
@@ -275,11 +278,23 @@ class Renderer:
         for child in node.iter():
             if child.tag_id == _CAPTION:
                 self.block(child, depth + 1)
-        self.blocks += tables.html_table(node, self.region, partial(self._inside, depth=depth + 3))
+        outer, self._in_cell = self._in_cell, True
+        render, declare = (partial(method, depth=depth + 3) for method in (self._inside, self._declared_inside))
+        self.blocks += tables.html_table(node, self.region, render, declare)
+        self._in_cell = outer
+
+    def _declared_inside(self, node: Node, depth: int) -> list[str]:
+        self.flush()
+        outer, self.blocks = self.blocks, []
+        self.declaration(node, depth)
+        inner, self.blocks = self.blocks, outer
+        return inner
 
     def table_of_boxes(self, node: Node, depth: int, read: Callable[[Node, tables.Render], list[str] | None]) -> None:
         self.flush()
+        outer, self._in_cell = self._in_cell, True
         blocks = read(node, partial(self._inside, depth=depth + 3))
+        self._in_cell = outer
         if blocks is None:
             self.block(node, depth, spaced=True)
         else:
@@ -316,6 +331,8 @@ class Renderer:
         follower = None if after is None else after.tag_id
         in_sentence = follower == TEXT and self.run and not after.is_empty_text_node  # type: ignore[union-attr]
         if not in_sentence and is_control_link(node, attributes, words):
+            if self.run and self.run[-1].strip() in ("·", "|", "•"):  # it only parted the link from what is before it
+                self.run.pop()
             return
         at = len(self._page)
         if child.tag_id == TEXT and child.next is None:
@@ -353,7 +370,7 @@ class Renderer:
             self._note_links(node.iter())
         if child.next is None and text.isprintable():
             self.run.append(f"\0`{text}`\0" if text and " " not in text and "`" not in text else code_in_run(text))
-        elif not self.run and is_code_block(node):
+        elif not self.run and is_code_block(node, self._in_cell):
             self.pre(node, depth)
         else:
             self.run.append(code_in_run(code_span(node)))
@@ -473,6 +490,7 @@ _BY_METHOD_AND_KIND: dict[tuple[Method, Kind], Method] = {
     (Renderer.term, Kind.SIGNATURE): Renderer.signature,
     (Renderer.item, Kind.SIGNATURE): Renderer.signature,
     (Renderer.block, Kind.DECLARATION): Renderer.declaration,
+    (Renderer.item, Kind.DECLARATION): Renderer.declared_item,
     (Renderer.label, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BADGE): Renderer.badge,

@@ -36,7 +36,9 @@ class Outline:
         self._anchors = Anchors(body)
         self._names: dict[int, Name] = {}
         self._anchored: SectionRecord | None = None  # the last section with an anchor of its own
-        self._entry: tuple[int, int] | None = None  # the last <article> among others, and its heading's level
+        self._entry: tuple[int, int] | None = (
+            None  # the last <article> that opened with a lesser heading, and its level
+        )
 
     def find_definitions(self, root: Node) -> None:
         """Changes the tree, so it comes before the region is written."""
@@ -48,8 +50,9 @@ class Outline:
         if self._entry is not None and level < self._entry[1]:
             if any(box.mem_id == self._entry[0] for box in islice(ancestors(heading), 4)):
                 return min(self._entry[1] + 1, 6)
-        elif level > 2 and (box := heading.parent) is not None and box.tag_id == _ARTICLE and heading.id:
-            self._entry = box.mem_id, level
+        elif level > 2 and (box := heading.parent) is not None and box.tag_id == _ARTICLE:
+            opens = self._sections and heading.id and not any(siblings(heading, before=True))
+            self._entry = (box.mem_id, level) if opens else self._entry
         return level
 
     def add_heading(self, node: Node, line: str, level: int) -> str:

@@ -10,11 +10,20 @@ from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from surveyor.extract.boilerplate import Region, is_hidden
-from surveyor.extract.class_names import KIND_OF, Kind
+from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
 from surveyor.extract.dom import Attributes, Node, ancestors, has, is_blank, siblings, tag_id, tag_ids, with_role
-from surveyor.extract.markdown import inline_code, is_fenced, is_heading, mid_line, paragraphs, squeeze
+from surveyor.extract.markdown import (
+    inline_code,
+    is_fenced,
+    is_heading,
+    mid_line,
+    paragraphs,
+    plain,
+    squeeze,
+    starts_block,
+)
 
-_TH = tag_id("th")
+_TH, _PRE = tag_id("th"), tag_id("pre")
 _CELLS, _ROW_GROUPS = tag_ids("td th"), tag_ids("thead tbody tfoot")
 _CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _GRID_HEADER = re.compile(r"\b(?:head(?:er|ing)?|th|font-(?:semi)?bold|columnheader)\b", re.A)
@@ -22,6 +31,10 @@ _SPAN = re.compile(r"[\t\n +]*([0-9]{1,7})")
 _STRUCTURE = re.compile(r"^[ >:-]*(?:```|\| --- )", re.M)
 _NUMBERS = re.compile(r"(?:```\n)?[0-9\n ]+(?:```)?")
 _LONGEST_PLAIN_CELL = 600
+_SPACE_AT_BRACKET = re.compile(r" (?=[(),;](?: |$))|(?<=\() ")
+_CALL = re.compile(r"`[^`]+`\(")
+_COMMENT_ENDS = frozenset({"*)", "*/", "-}"})
+_COMMENT_MARKS = _COMMENT_ENDS | {"(*", "(**", "/*", "/**", "{-"}
 
 
 class Cell(NamedTuple):
@@ -34,8 +47,11 @@ Row = list[Cell]
 Render = Callable[[Node], list[str]]  # gives the blocks inside a cell
 
 
-def html_table(table: Node, region: Region, render: Render) -> list[str]:
-    rows, headed = _html_rows(table, region, render)
+def html_table(table: Node, region: Region, render: Render, declare: Render) -> list[str]:
+    """`declare` writes a cell that is named as a declaration."""
+    rows, headed = _html_rows(table, region, render, declare)
+    if rows and not headed and (lines := _aligned_code(table, rows)) is not None:
+        return lines
     in_admonition = table.parent is not None and KIND_OF[table.parent.attrs.get("class")] is Kind.ADMONITION
     if in_admonition and _is_icon_and_words(rows, headed):
         if len(rows) == 1:
@@ -74,7 +90,7 @@ def _cell(node: Node, render: Render) -> Cell:
     return Cell(node, spans, render(node))
 
 
-def _html_rows(table: Node, region: Region, render: Render) -> tuple[list[Row], bool]:
+def _html_rows(table: Node, region: Region, render: Render, declare: Render) -> tuple[list[Row], bool]:
     """The rows, and whether any cell is a <th>."""
     rows: list[Row] = []
     headed = False
@@ -87,11 +103,36 @@ def _html_rows(table: Node, region: Region, render: Render) -> tuple[list[Row], 
                 attributes = cell.attributes
                 # Under headings, a class such as "menu" or "lang" names a column of data.
                 headed = headed or tag == _TH
-                dropped = attributes and not headed and region.judge(cell, attributes) is Kind.CONTROL
-                cells.append(Cell(cell, attributes, [] if dropped else render(cell)))
+                kind = region.judge(cell, attributes) if not headed and region.is_telling(attributes) else None
+                blocks = [] if kind is Kind.CONTROL else declare(cell) if kind is Kind.DECLARATION else render(cell)
+                cells.append(Cell(cell, attributes, blocks))
         if cells:
             rows.append(cells)
     return rows, headed
+
+
+def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
+    """The lines of a table that only lines up the parts of a declaration, or None. Its brackets fill whole cells."""
+    first = [plain(cell.blocks[0]) for cell in rows[0] if cell.blocks]
+    if KIND_OF[table.attrs.get("class")] in SIGNATURES or "(" in first[1:3]:
+        cells = [cell.blocks for row in rows for cell in row if cell.blocks]
+        code = " ".join([plain(blocks[0]) for blocks in cells])
+        if code and "\n" not in code and code.count("(") == code.count(")") and max(map(len, cells)) == 1:
+            return [inline_code(_SPACE_AT_BRACKET.sub("", code))]
+    is_call = len(rows) == 1 and first and rows[0][0].blocks and _CALL.match(rows[0][0].blocks[0])
+    if not is_call and not _continues_code(table, rows):
+        return None
+    lines = ([block for cell in row for block in cell.blocks if plain(block) not in _COMMENT_MARKS] for row in rows)
+    return [block for line in lines for block in (line if any(map(starts_block, line)) else [" ".join(line)]) if block]
+
+
+def _continues_code(table: Node, rows: list[Row]) -> bool:
+    """Whether its rows are the fields or cases of the type that is declared just above it, or end in comments."""
+    before = next(siblings(table, before=True), None)
+    if before is not None and before.tag_id == _PRE and before.text_lexbor().rstrip().endswith(("{", "=", "[", "(")):
+        return True
+    ends = (row[-1].blocks for row in rows if len(row) > 3)
+    return any(len(blocks) == 1 and plain(blocks[0]) in _COMMENT_ENDS for blocks in ends)
 
 
 def _is_icon_and_words(rows: list[Row], headed: bool) -> bool:
@@ -103,7 +144,9 @@ def _is_icon_and_words(rows: list[Row], headed: bool) -> bool:
 def _is_layout(table: Node, rows: list[Row], headed: bool) -> bool:
     if table.attrs.get("role") in ("presentation", "none"):
         return True
-    return len(rows) == 1 and not headed and sum(bool(cell.blocks) for cell in rows[0]) < 2
+    if len(rows) > 1 or headed or not rows:
+        return False
+    return sum(bool(cell.blocks) for cell in rows[0]) < 2 or len(table.css("table")) > 1
 
 
 def _data_table(rows: list[Row], headed: bool) -> list[str]:
@@ -215,7 +258,9 @@ def label_panels(tab_list: Node, tabs: list[Node]) -> bool:
         pairs = list(zip(tabs, panels, strict=True))
     elif not pairs and len(panels) == 1:  # the others are drawn by a script when they are chosen
         pairs = [(tab, panels[0]) for tab in tabs if tab.attrs.get("aria-selected") == "true"]
-    for tab, panel in pairs:
+    # Several tabs for one panel only filter it.
+    pairs.sort(key=lambda pair: pair[0].attrs.get("aria-selected") != "true")
+    for tab, panel in {panel.mem_id: (tab, panel) for tab, panel in reversed(pairs)}.values():
         panel.attrs["role"] = "tabpanel"  # so that it is read even while hidden
         if not is_blank(panel):
             panel.insert_before(tab.text_lexbor())

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from surveyor.errors import UsageError
-from surveyor.http.surface import section_globs
+from surveyor.http.sections import section_globs
 from surveyor.settings import IdentityMissing, Purpose, contact_identity, load, render, validate
 
 LOCAL = {"seeds": ["http://127.0.0.1:8000/"]}

@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from surveyor.ledger.history import NoText
     from surveyor.ledger.receipt import Receipt
     from surveyor.ledger.versions import Change
+    from surveyor.operate import Run, crawl, refresh
     from surveyor.search.results import Hit, Results
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 __all__ = [
     "Change",
     "Corpus",
@@ -25,18 +26,23 @@ __all__ = [
     "ProofError",
     "Receipt",
     "Results",
+    "Run",
     "StoreError",
     "SurveyorError",
     "UsageError",
+    "crawl",
     "extract_page",
     "open_data",
     "open_source",
+    "refresh",
     "verify_receipt",
 ]
 
-_MODULES = dict.fromkeys(("Hit", "Results"), "search.results") | dict.fromkeys(
-    ("ProofError", "StoreError", "SurveyorError", "UsageError"), "errors"
-)
+_MODULES = {
+    **dict.fromkeys(("Hit", "Results"), "search.results"),
+    **dict.fromkeys(("Run", "crawl", "refresh"), "operate"),
+    **dict.fromkeys(("ProofError", "StoreError", "SurveyorError", "UsageError"), "errors"),
+}
 
 
 def __getattr__(name: str) -> object:

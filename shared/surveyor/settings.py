@@ -4,11 +4,11 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -20,10 +20,13 @@ from surveyor.extract.result import Format
 from surveyor.http import urls
 from surveyor.http.directives import KEEP, PUBLISH
 from surveyor.http.directives import Use as Use
-from surveyor.http.surface import Glob, Surface, host_name, section_globs
+from surveyor.http.sections import section_globs
+from surveyor.http.surface import Glob, Surface, globs_by_host, host_name
 
 MAX_SETTINGS_BYTES = 300_000  # they are kept in one row of the table
 _LONGEST_AGENT = 500
+# Of a new survey made from typed URLs: what a new Scrapy project has, and gentler on a slow site.
+TYPED_PACE = {"cooldown_seconds": 1.0, "delay_factor": 10.0}
 _ADDRESS = re.compile(r"(?:https?://|mailto:|\{manual\}|(?<![^\s(+;])\w[\w.+-]*@)[^\s;)]*")
 
 
@@ -146,14 +149,15 @@ def _distinct(values: list[str]) -> list[str]:
     return list(dict.fromkeys(values))
 
 
-_Seeds = Annotated[list[Annotated[str, AfterValidator(_seed)]], AfterValidator(_distinct)]
+_Url = Annotated[str, AfterValidator(_seed)]
+_Seeds = Annotated[list[_Url], AfterValidator(_distinct)]
 _Hosts = Annotated[list[Annotated[str, AfterValidator(host_name)]], AfterValidator(_distinct)]
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 _Uses = Annotated[list[Annotated[Use, _ANY_CASE]], AfterValidator(lambda uses: [use for use in Use if use in uses])]
 _Formats = Annotated[
     list[Annotated[Format, _ANY_CASE]], AfterValidator(lambda formats: [each for each in Format if each in formats])
 ]
-_Authority = Annotated[str, AfterValidator(_seed)]
+_Optional = list[Annotated[Literal["ai-train", "publish"], _ANY_CASE]]
 _Globs = list[Annotated[str, AfterValidator(lambda written: Glob.parse(written).written)]]
 
 
@@ -163,19 +167,52 @@ class Settings(_Section):
     hosts: _Hosts = Field([], description="Further hosts on the surface. The seeds' own always are")
     include: _Globs = Field([], description="URL globs. A host that has any is limited to them and its seeds")
     exclude: _Globs = Field([], description="URL globs that are never read")
+    keep_to_sections: bool = Field(False, strict=True, description="Keep a host with no glob to its seeds' sections")
+    sections: dict[_Url, _Seeds] = Field({}, description="What the survey found that each seed takes in")
     private_hosts: _Hosts = Field([], description="Names that may resolve to addresses that are not public")
     site_files: bool = Field(False, strict=True, description="Also request sitemaps and /.well-known/tdmrep.json")
     follow_lastmod: bool = Field(False, strict=True, description="Read a page early when its sitemap's date moves on")
     formats: _Formats = Field([Format.HTML], min_length=1, description="Any of html, markdown and openapi")
+    follow_sources: bool = Field(
+        False, strict=True, description="Read a script-only page's source even outside include"
+    )
     uses: _Uses = Field(default=list(Use), min_length=1, description="What the text is for. A store's uses never widen")
     publish: bool = Field(True, strict=True, description="Whether others may have the text. A store never starts to")
-    timestamp_url: _Authority | None = Field(None, description="An RFC 3161 authority that stamps the checkpoint")
+    may_give_up: _Optional = Field([], description="What is given up if a seed refuses it before any page is held")
+    timestamp_url: _Url | None = Field(None, description="An RFC 3161 authority that stamps the checkpoint")
     identity: Identity = QED_SURVEYOR
     limits: Limits = Limits()
 
     @cached_property
     def surface(self) -> Surface:
-        return Surface(self.seeds, self.hosts, self.include, self.exclude)
+        return Surface([*self.seeds, *self._found], self.hosts, self.globs, self.exclude)
+
+    @cached_property
+    def globs(self) -> list[str]:
+        """`include`, and the sections of the hosts that it says nothing of."""
+        heads = [seed for seed in self.seeds if self.keep_to_sections and self.leaves_free(seed)]
+        folders = [url for url in self._found if url.endswith("/") and self.keep_to_sections]
+        return [*self.include, *section_globs([*heads, *folders])]
+
+    def leaves_free(self, url: str) -> bool:
+        """Whether `include` says nothing of the host of a seed, or of what a seed takes in."""
+        return not self._include_by_host.get(urls.parts(url).host)
+
+    @cached_property
+    def _include_by_host(self) -> dict[str, list[Glob]]:
+        named = (*self.seeds, *(url for taken in self.sections.values() for url in taken))
+        return globs_by_host(map(Glob.parse, self.include), [*self.hosts, *(urls.parts(url).host for url in named)])
+
+    @cached_property
+    def _found(self) -> list[str]:
+        found = (url for seed, taken in self.sections.items() if seed in self.seed_set for url in taken)
+        return [url for url in found if self.leaves_free(url)]
+
+    @cached_property
+    def has_budget(self) -> bool:
+        """Whether the tick's budget can run out before the cooldown does."""
+        limits = self.limits
+        return limits.pages_per_tick * limits.cooldown_seconds < len(self.surface.hosts) * limits.tick_seconds
 
     @cached_property
     def may_be_private(self) -> frozenset[str]:
@@ -206,6 +243,21 @@ class Settings(_Section):
         values = self.model_dump(mode="json", exclude={"private_hosts", "timestamp_url"})
         return values | {"seeds": [seed for seed in self.seeds if not urls.secret_parameter(seed)]}
 
+    def changed(self, **values: Any) -> "Settings":
+        return validate(self.as_dict() | values, stored=True)
+
+    def without(self, needs: Collection[str]) -> "Settings":
+        """These settings less some uses, or less "publish"."""
+        uses = [use for use in self.uses if use not in needs]
+        return self.changed(uses=uses, publish=self.publish and PUBLISH not in needs)
+
+    def after(self, earlier: "Settings") -> "Settings":
+        """As the successor of a store's settings. What that survey has found out or given up stays so."""
+        given_up = [need for need in self.may_give_up if need in self.needs and need not in earlier.needs]
+        found = {seed: taken for seed, taken in earlier.sections.items() if seed in self.seed_set} | self.sections
+        settings = self.without(given_up) if given_up and not set(given_up).issuperset(self.uses) else self
+        return settings if found == self.sections else settings.changed(sections=found)
+
     def no_quicker_than(self, promised: Limits) -> "Settings":
         """For a person's own request through a survey's store, whose pace the sites have been promised."""
         pace = ("cooldown_seconds", "delay_factor", "max_crawl_delay_seconds", "robots_ttl_hours")
@@ -215,7 +267,7 @@ class Settings(_Section):
     def unpublished(self, uses: Sequence[str] = tuple(Use)) -> "Settings":
         """For a person's own reading, which is passed on to nobody and serves at most these uses."""
         narrowed = [use for use in self.uses if use in uses] or self.uses
-        return validate(self.as_dict() | {"publish": False, "uses": narrowed}, stored=True)
+        return self.changed(publish=False, uses=narrowed)
 
     def with_manual(self, manual_url: str) -> "Settings":
         """These settings with `{manual}` in the User-Agent filled in."""
@@ -263,21 +315,19 @@ def refuse_secret(url: str) -> None:
 
 
 def whole_site(seeds: Sequence[str]) -> dict[str, Any]:
-    """The values of a new survey made from typed URLs. It holds those sites whole, and is as polite as any other."""
+    """The values of a new survey made from typed URLs. It holds those manuals whole, and keeps them fresh."""
+    hosts = len({urls.parts(seed).host for seed in seeds})
     limits = {
-        "pages_per_tick": max(1000, 10 * len(seeds)),  # the cooldown lets a host have nine pages a tick
+        **TYPED_PACE,
+        "pages_per_tick": min(max(2000, 200 * hosts), 100_000),  # the cooldown lets a host have 180 pages a tick
         "timeout_seconds": 30,
         "max_bytes": 6_000_000,  # the most that a fetcher in a new AWS account has the memory for
         "links_per_page": 100_000,
         "max_depth": 10_000,
     }
-    return {
-        "seeds": list(seeds),
-        "include": section_globs(seeds),
-        "site_files": True,
-        "formats": list(Format),
-        "limits": limits,
-    }
+    switches = dict.fromkeys(("keep_to_sections", "site_files", "follow_lastmod", "follow_sources"), True)
+    rest = {"formats": [each.value for each in Format], "may_give_up": [Use.AI_TRAIN.value, PUBLISH], "limits": limits}
+    return {"seeds": list(seeds), **switches, **rest}
 
 
 def read_values(path: Path) -> dict[str, Any]:
@@ -369,6 +419,7 @@ def _keys(section: BaseModel, chosen: bool | None = None) -> Iterator[str]:
         value = getattr(section, name)
         if value is not None and not isinstance(value, BaseModel):
             live = value != field.default if chosen is None else chosen
-            # JSON's strings, numbers and lists are TOML's too.
-            written = json.dumps(value, indent=4 if live and isinstance(value, list) and len(value) > 1 else None)
+            # JSON's strings, numbers and lists are TOML's too, and so are its objects with `=` for `:`.
+            indent = 4 if live and isinstance(value, list) and len(value) > 1 else None
+            written = json.dumps(value, indent=indent, separators=("," if indent else ", ", " = "))
             yield from (f"# {field.description}.", f"{'' if live else '# '}{name} = {written.removesuffix('.0')}", "")

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.sites import SITE_FILES, Answer, page, redirect
+from tests.support.sites import RULES, Answer, page, redirect
 from tests.support.surveys import command, json_lines
 
 TREE = {
@@ -50,7 +50,7 @@ def least_gap(host):
 def test_a_site_is_read_from_a_typed_url_and_the_store_remembers(site, tmp_path):
     host = site({"/": page("/a", "/gone"), "/gone": Answer(status=404)})
     first = command("crawl", f"{host.host}:{host.port}", "--cooldown", 0.01, "--pages", 1, cwd=tmp_path)
-    assert (first.returncode, host.paths) == (0, [*SITE_FILES, "/"])
+    assert (first.returncode, host.paths) == (0, [*RULES, "/"])
     assert "2 pages waiting" in first.stdout and host.url() in first.stderr
     assert "1 read, 1 http error" in command("crawl", cwd=tmp_path).stdout
     visits = logged(tmp_path / "surveyor-data")
@@ -115,7 +115,7 @@ def test_ctrl_c_records_the_request_under_way_and_the_next_run_resumes(site, tmp
     assert process.wait(60) == 0
     assert len(logged(tmp_path / "surveyor-data")) == 2
     command("crawl", cwd=tmp_path)
-    assert host.paths == [*SITE_FILES, "/", "/a", "/b"]
+    assert host.paths == [*RULES, "/", "/a", "/b", "/sitemap.xml"]
 
 
 def test_a_terminal_gets_a_live_table(site, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from surveyor.clock import MINUTE
 from surveyor.crawler.status import explain, host_report
-from tests.support.sites import SITE_FILES, Answer, page, redirect, robots
+from tests.support.sites import RULES, Answer, page, redirect, robots
 from tests.support.surveys import command
 
 TDMREP = "/.well-known/tdmrep.json"
@@ -82,7 +82,7 @@ def reserving(*rules):
 def test_tdmrep_is_read_before_any_page_and_its_first_match_decides(surveyor, site):
     host = site({TDMREP: reserving(("/essays/open", 0), ("/essays/", 1)), "/": page("/essays/a", "/essays/open")})
     surveyor.crawl_whole(host.url())
-    assert host.paths == [*SITE_FILES, "/", "/essays/open"]
+    assert host.paths == [*RULES, "/", "/essays/open", "/sitemap.xml"]
     assert "tdmrep.json reserves /essays/" in explain(surveyor.survey, host.url("/essays/a")).because
 
 
@@ -97,7 +97,7 @@ def test_a_new_reservation_withdraws_within_a_day(surveyor, site, clock):
 def test_pages_wait_until_tdmrep_has_answered_once(surveyor, site, clock):
     host = site({TDMREP: Answer(status=500)})
     surveyor.crawl_whole(host.url())
-    assert host.paths == SITE_FILES[:2]
+    assert host.paths == RULES
     host.routes[TDMREP] = Answer(status=404)
     clock.sleep(11 * MINUTE)
     assert surveyor.crawl().outcomes() == {"/": "read"}
@@ -107,7 +107,7 @@ def test_site_files_obey_robots_txt_and_a_search_only_survey_needs_no_tdmrep(sur
     shy, plain = site({"/robots.txt": robots("User-agent: *\nDisallow: /\nAllow: /$")}), site()
     surveyor.crawl(shy.url(), site_files=True)
     surveyor.crawl(plain.url(), site_files=True, uses=["search"])
-    assert (shy.paths, plain.paths) == (["/robots.txt", "/"], ["/robots.txt", "/sitemap.xml", "/"])
+    assert (shy.paths, plain.paths) == (["/robots.txt", "/"], ["/robots.txt", "/", "/sitemap.xml"])
 
 
 DAMAGED_TDMREP = Answer('[{"location": "/private", "tdm-reservation": 1},]')
@@ -150,3 +150,46 @@ def test_a_page_that_only_a_sitemap_lists_is_read_once_robots_txt_allows_it(surv
     clock.pass_days(2)
     surveyor.crawl()
     assert "/a" in host.paths and command("audit", surveyor.path).returncode == 0
+
+
+def test_linked_pages_come_before_those_that_only_a_sitemap_lists_and_keep_some_room(surveyor, site, clock):
+    host = site({"/": page("/docs/"), "/docs/": page("a", "b")})
+    host.routes["/sitemap.xml"] = file(xml("url", *(host.url(f"/forum/thread-{n}") for n in range(500))))
+    surveyor.crawl(host.url(), site_files=True, limits={"pages_per_host": 30})
+    assert host.paths[2:7] == ["/", "/docs/", "/docs/a", "/docs/b", "/sitemap.xml"]
+    host.routes["/docs/"] = page("a", "b", "later")
+    clock.pass_days(15)
+    assert surveyor.crawl().outcomes()["/docs/later"] == "read"
+
+
+def test_a_shops_sitemaps_are_not_all_read_for_a_small_section(surveyor, site):
+    host = site({"/docs/": page("a"), "/docs/sitemap.xml": Answer(status=404)})
+    shop = {f"/maps/shop-{n}.xml": file(xml("url", host.url(f"/shop/{n}"))) for n in range(300)}
+    host.routes |= shop | {"/maps/docs.xml": file(xml("url", host.url("/docs/unlinked")))}
+    host.routes["/sitemap.xml"] = file(xml("sitemap", *map(host.url, [*shop, "/maps/docs.xml"])))
+    assert "/docs/unlinked" in surveyor.crawl_whole(host.url("/docs/")).outcomes()
+    assert sum(path.endswith(".xml") for path in host.paths) < 36
+
+
+@pytest.mark.parametrize(
+    "served",
+    [
+        lambda body: file(body.replace(b"<url>", b" " * 7_000_000 + b"<url>")),
+        lambda body: file(gzip.compress(body) + b"<!-- cached -->"),
+        lambda body: file(gzip.compress(body) + b"<!-- cached -->", **{"Content-Encoding": "gzip"}),
+    ],
+)
+def test_a_sections_own_sitemap_is_read_up_to_the_protocols_limits(surveyor, site, served):
+    host = site()
+    host.routes["/docs/sitemap.xml"] = served(xml("url", host.url("/docs/a")))
+    assert surveyor.crawl_whole(host.url("/docs/")).outcomes() == {"/docs/": "read", "/docs/a": "read"}
+
+
+@pytest.mark.parametrize("on_surface", [True, False])
+def test_a_sitemap_on_another_host_is_read_if_that_is_on_the_surface(surveyor, site, on_surface):
+    docs, files = site(), site({"/": Answer(status=404)})
+    docs.routes["/robots.txt"] = robots(f"Sitemap: {files.url('/docs.xml')}")
+    files.routes["/docs.xml"] = file(xml("url", docs.url("/unlinked")))
+    surveyor.crawl_whole(docs.url(), *[files.url()] * on_surface)
+    assert ("/unlinked" in docs.paths, bool(files.paths)) == (on_surface, on_surface)
+    assert surveyor.audit() == []

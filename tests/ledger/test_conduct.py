@@ -1,7 +1,7 @@
 import pytest
 
 from surveyor.clock import DAY
-from surveyor.entries import Outcome, ban_entry, canonical, digest, links_entry, settings_entry
+from surveyor.entries import Outcome, ban_entry, canonical, digest, file_entry, links_entry, settings_entry
 from surveyor.ledger.conduct import Conduct
 from surveyor.ledger.schema import seal
 from surveyor.settings import validate
@@ -11,8 +11,13 @@ START = 1_800_000_000.0
 OTHER = "http://127.0.0.2/"
 
 
-def settings(at=0, site_files=False, **limits):
-    values = {"seeds": [f"{HOST}/", OTHER], "limits": limits, "site_files": site_files}
+def settings(at=0, site_files=False, follow_lastmod=False, **limits):
+    values = {
+        "seeds": [f"{HOST}/", OTHER],
+        "limits": limits,
+        "site_files": site_files,
+        "follow_lastmod": follow_lastmod,
+    }
     return settings_entry(validate(values).model_dump(mode="json"), START + at)
 
 
@@ -35,6 +40,29 @@ def test_the_cooldown_runs_from_the_end_of_a_request(at, found):
 def test_the_cooldown_binds_a_host_name_on_any_port_and_no_other():
     first = request(10, links=[f"{HOST}:81/"])
     assert breaches(settings(), first, request(12, OTHER), request(13, f"{HOST}:81/", depth=1)) == [("cooldown", 3)]
+
+
+@pytest.mark.parametrize(("took", "gap", "kept"), [(3, 30, True), (3, 29, False), (9, 60, True), (0.01, 0.5, False)])
+def test_a_slow_response_lengthens_the_wait_up_to_the_longest_crawl_delay(took, gap, kept):
+    first, second = request(10, "/", "/a", elapsed_ms=int(took * 1000)), request(10 + took + gap, "/a", depth=1)
+    assert breaches(settings(cooldown_seconds=1, delay_factor=10), first, second) == ([] if kept else [("cooldown", 2)])
+
+
+def test_a_site_file_keeps_the_cooldown_too():
+    rules = file_entry(f"{HOST}/robots.txt", "robots", START + 10, status=404, failure=None, bytes=0, elapsed_ms=5)
+    assert (breaches(settings(), rules, request(31)), breaches(settings(), rules, request(12))) == (
+        [],
+        [("cooldown", 2)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("early", "follows", "kept"),
+    [("refresh", False, True), ("lastmod", True, True), ("lastmod", False, False), ("x", True, False)],
+)
+def test_a_page_is_read_early_only_on_request_or_under_follow_lastmod(early, follows, kept):
+    found = breaches(settings(follow_lastmod=follows), request(10), request(100) | {"early": early})
+    assert found == ([] if kept else [("revisit", 2)])
 
 
 def test_a_visit_without_a_request_is_not_judged():
@@ -98,7 +126,7 @@ def test_misconduct_in_a_sound_log_exits_1_and_names_the_entry(tmp_path):
     code, report = audited(tmp_path)
     assert (code, report["result"]) == (1, "misconduct")
     assert report["faults"] == [
-        f"cooldown: entry 2, {HOST}/a, began 1.000 s after the end of entry 1, and cooldown_seconds was 20"
+        f"cooldown: entry 2, {HOST}/a, began 1.000 s after the end of entry 1, and the least wait was 20 s"
     ]
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
-SITE_FILES = ["/robots.txt", "/.well-known/tdmrep.json", "/sitemap.xml"]  # in the order that they are requested
+SITE_FILES = ["/robots.txt", "/.well-known/tdmrep.json", "/sitemap.xml"]
+RULES = SITE_FILES[:2]  # requested before any page. A first sitemap waits for the linked pages
 
 NOINDEX = '<meta name="robots" content="noindex">'
 

@@ -41,6 +41,11 @@ class Visits(list):
 
     visited = list.append
 
+    def __init__(self):
+        super().__init__()
+        self.told = []
+        self.tell = self.told.append
+
     def read_file(self, claim, response):
         pass
 
@@ -70,18 +75,19 @@ class Surveyor:
         limits = {"tick_seconds": 0, "cooldown_seconds": 1, **(limits or {})}
         apply_settings(self.survey, validate({"seeds": list(seeds), "limits": limits, **settings}))
 
-    def crawl(self, *seeds, pages=None, client=None, **settings):
+    def crawl(self, *seeds, pages=None, client=None, asked_only=False, **settings):
         """Run to the end, under new settings if seeds are given. Returns this run's visits."""
         if seeds:
             self.apply_settings(*seeds, **settings)
         visits, client = Visits(), client or HttpClient(self.clock)
-        Runner(self.survey, client, self.home.publish, visits).run(pages=pages)
+        Runner(self.survey, client, self.home.publish, visits).run(pages=pages, asked_only=asked_only)
         client.close()
         return visits
 
     def crawl_whole(self, *seeds, pages=None):
         """With the settings that typed URLs get, but this class's pace."""
         settings = whole_site(seeds)
+        settings["limits"]["delay_factor"] = 0
         return self.crawl(*settings.pop("seeds"), pages=pages, **settings)
 
     def live(self, seconds):

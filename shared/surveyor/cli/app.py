@@ -20,8 +20,9 @@ class Listing(NamedTuple):
 
 COMMANDS = {
     "demo": Listing("crawl", "Crawl a built-in handbook, then show the live site."),
-    "init": Listing("crawl", "Write a settings file from a few URLs."),
+    "init": Listing("crawl", "Write a settings file from a few URLs, or from a survey."),
     "crawl": Listing("crawl", "Run the survey on this machine."),
+    "refresh": Listing("crawl", "Read some pages, or all, again now."),
     "status": Listing("status", "Show each host's progress, and what was left out."),
     "why": Listing("status", "Say why a page was read, is waiting or was left out."),
     "withdraw": Listing("status", "Delete a page's public text, and keep the page out."),
@@ -32,10 +33,10 @@ COMMANDS = {
     "mcp": Listing("mcp", "Serve search and pages to a coding agent, over stdio."),
     "show": Listing("history", "Print a page's stored text, or one section of it."),
     "changes": Listing("history", "List the pages that were added, changed, moved or removed."),
-    "diff": Listing("history", "Show how a page's text and links changed."),
+    "diff": Listing("history", "Show how one page, or every changed page, differs."),
     "receipt": Listing("history", "Print a proof of one reading that can be checked offline."),
     "log": Listing("history", "List visits, of one page or of all."),
-    "extract": Listing("extract", "Print the text of saved HTML, exactly as it is hashed."),
+    "extract": Listing("extract", "Print the text of a saved page, exactly as it is hashed."),
     "verify": Listing("verify", "Check a page's record against the live page."),
     "audit": Listing("verify", "Check a whole ledger, its texts and the survey's conduct."),
     "recover": Listing("recover", "Bring a restored store level with its own later ledger."),

@@ -88,6 +88,13 @@ Contact = Annotated[
     str | None,
     typer.Option("--contact", metavar="URL_OR_EMAIL", help="Where a site's owner can reach you. Sets the User-Agent."),
 ]
+Uses = Annotated[
+    str | None,
+    typer.Option(
+        "--uses", metavar="LIST", help="What the text is for: any of search,ai-input,ai-train. It can only narrow."
+    ),
+]
+Private = Annotated[bool, typer.Option("--private", help="Do not publish the text. This cannot be undone.")]
 
 
 def open_home(data: Path, stack: str | None) -> "Home":
@@ -119,15 +126,7 @@ def url_argument(text: str) -> str:
 
     if _is_file(text):
         raise UsageError(f"{text} is a file, not a URL. For the URLs in it, write $(cat {shlex.quote(text)})")
-    if (url := urls.typed(text)) is None:
-        raise UsageError(f"{text[:200]!r} is not an http or https URL of at most {urls.MAX_URL_LENGTH} characters")
-    return url
-
-
-def seed_arguments(typed: list[str] | None) -> list[str]:
-    if glob := next((text for text in typed or () if text.rstrip().endswith("*")), None):
-        raise UsageError(f"{glob[:200]!r} is a glob, and a seed is one page. `surveyor init URL` keeps to a section.")
-    return [url_argument(text) for text in typed or ()]
+    return urls.required(text)
 
 
 class Home(Protocol):

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from surveyor.clock import DAY, rfc3339, span
@@ -92,13 +91,6 @@ def stages() -> Iterator[Callable[[str, int, int], None]]:
                 note(f"{doing}: {done:,} of {total:,}")
 
         yield advance
-
-
-@contextmanager
-def meter(doing: str) -> Iterator[Callable[[int, int], None]]:
-    """For work in one stage."""
-    with stages() as advance:
-        yield partial(advance, doing)
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """What a crawl shows on stderr: a line for each visit and, on a terminal, a live table of hosts beneath."""
 
 import math
+import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,11 @@ from surveyor.cli import output
 from surveyor.cli.output import inert, note
 from surveyor.cli.status import closure_advice, explanation_lines
 from surveyor.clock import span
+from surveyor.crawler import adapt, freshness
 from surveyor.crawler.frontier import Frontier, outlook
-from surveyor.crawler.models import HELD, Host
+from surveyor.crawler.models import HELD, WAITING, Host
 from surveyor.crawler.politeness import Claim, Wanted
+from surveyor.crawler.runner import Watcher
 from surveyor.crawler.status import HostReport, explain, finishing_times, host_report, left_out_words, total_left_out
 from surveyor.crawler.survey import Survey
 from surveyor.entries import Visit
@@ -27,23 +30,28 @@ if TYPE_CHECKING:
 
 _WORTH_SAYING_SECONDS = 5
 _REDRAW_SECONDS = 0.25
+_COUNT_SECONDS = 30  # between lines that say how far a run is, where there is no table
 _HOSTS_SHOWN, _SEEDS_SHOWN = 12, 3
 
 
-class Lines:
-    """`move_seed` is offered each redirect that leaves the surface, and says whether it took the target in."""
+class Lines(Watcher):
+    """`where` is the --data option that a suggested command needs."""
 
-    def __init__(self, survey: Survey, move_seed: Callable[[str, str], bool]) -> None:
-        self.survey, self._move_seed = survey, move_seed
-        self.outcomes: Counter[str] = Counter()
-        self._announced = 0.0
+    def __init__(self, survey: Survey, where: str) -> None:
+        super().__init__(self.show)
+        self.survey, self._where = survey, where
+        self._is_empty = not any(HELD in host.tally for host in survey.hosts())
+        self._announced, self._counted_at = 0.0, survey.clock.now()
 
     def show(self, line: str) -> None:
         note(line)
 
     def visited(self, visit: Visit) -> None:
-        self.outcomes[visit.outcome] += 1
+        super().visited(visit)
         self.show(output.visit_line(visit.as_dict()))
+        if self._is_empty and visit.sha256 and "search" in self.survey.settings.uses:
+            self._is_empty = False
+            self.show(f"Search already works, in another terminal: surveyor search WORDS{self._where}")
 
     def read_file(self, claim: Claim, response: Response) -> None:
         host = self.survey.host(urls.parts(f"{claim.origin}/").host)
@@ -61,23 +69,24 @@ class Lines:
         self.show(f"{claim.wanted:<15} {response.status or '-':>3}  {url}  {said}".rstrip())
 
     def left_behind(self, url: str, target: str) -> None:
-        settings, advice = self.survey.settings, ""
-        if target not in settings.surface and self._move_seed(url, target):
-            advice = ", so the survey starts from there"
-        elif target not in settings.surface and url in settings.seed_set:
-            advice = "; add it as a seed to read it"
+        settings = self.survey.settings
+        advice = "; add it as a seed to read it" if target not in settings.surface and url in settings.seed_set else ""
         self.show(f"{'':<21}it leads to {target}{advice}")
 
     def waiting(self, in_flight: int, until: float, host: str | None) -> None:
-        seconds = until - self.survey.clock.now()
+        now = self.survey.clock.now()
+        seconds = until - now
+        if now >= self._counted_at + _COUNT_SECONDS and seconds < _COUNT_SECONDS:
+            self._counted_at = now
+            self.show(_how_far(self.survey, list(self.survey.hosts())))
         if not in_flight and _WORTH_SAYING_SECONDS <= seconds < math.inf and until > self._announced + 1:
             self._announced = until
             self.show(_waiting_for(seconds, host))
 
 
 class LiveTable(Lines):
-    def __init__(self, survey: Survey, move_seed: Callable[[str, str], bool], live: "Live") -> None:
-        super().__init__(survey, move_seed)
+    def __init__(self, survey: Survey, where: str, live: "Live") -> None:
+        super().__init__(survey, where)
         self._live = live
         self._lines: list[str] = []
         self._drawn_at = 0.0
@@ -111,9 +120,15 @@ class LiveTable(Lines):
             report = host_report(self.survey, host)
             counts = (f"{number:,}" for number in (report.read, report.waiting, sum(report.skipped.values())))
             table.add_row(Text(host.name), *counts, Text(_doing(host, report, now), style="dim"))
-        read = output.count(sum(host.tally.get(HELD, 0) for host in hosts), "page")
-        footer = f"{read} from {output.count(len(hosts), 'host')}. {doing}. Ctrl-C stops; the next run resumes."
+        footer = f"{_how_far(self.survey, hosts)} {doing}. Ctrl-C stops; the next run resumes."
         return Group("", table, Text(footer, style="bold"))
+
+
+def _how_far(survey: Survey, hosts: list[Host]) -> str:
+    read, waiting = (sum(host.tally.get(name, 0) for host in hosts) for name in (HELD, WAITING))
+    seconds = max(filter(None, finishing_times(survey, hosts)), default=0)
+    left = f", and {waiting:,} known to wait: about {span(seconds)} more" if waiting and seconds >= 1 else ""
+    return f"{output.count(read, 'page')} read{left}."
 
 
 def _waiting_for(seconds: float, host: str | None) -> str:
@@ -134,15 +149,15 @@ def _doing(host: Host, report: HostReport, now: float) -> str:
 
 
 @contextmanager
-def watching(survey: Survey, move_seed: Callable[[str, str], bool]) -> Iterator[Lines]:
+def watching(survey: Survey, where: str) -> Iterator[Lines]:
     if not sys.stderr.isatty():
-        yield Lines(survey, move_seed)
+        yield Lines(survey, where)
         return
     from rich.console import Console
     from rich.live import Live
 
     with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
-        table = LiveTable(survey, move_seed, live)
+        table = LiveTable(survey, where, live)
         try:
             yield table
         finally:
@@ -150,19 +165,35 @@ def watching(survey: Survey, move_seed: Callable[[str, str], bool]) -> Iterator[
 
 
 def opening(survey: Survey, purpose: Purpose) -> Iterator[str]:
-    """Who is reading and how fast. Before the first request, also how long to expect and what would be quicker."""
+    """Who is reading and how fast. Before the first request, also what, for which uses, and how long to expect."""
     settings, limits = survey.settings, survey.limits
-    hosts = len(settings.surface.hosts)
+    hosts, is_first = len(settings.surface.hosts), not any(host.ended_at for host in survey.hosts())
+    if is_first:
+        what = settings.seeds[0] + (f" and {len(settings.seeds) - 1:,} more" if len(settings.seeds) > 1 else "")
+        reach = "the manual at" if settings.keep_to_sections else "from"
+        yield f"Reading {reach} {what}, as {adapt.described(settings)}."
     by_budget = limits.tick_seconds * hosts / limits.pages_per_tick  # seconds between two pages of one host
-    budget = f", {limits.pages_per_tick:,} pages every {limits.tick_seconds:g} s" if by_budget > 1 else ""
-    yield f"Reading as {settings.identity.agent(purpose)}: {limits.cooldown_seconds:g} s between requests{budget}."
+    pace = f"{limits.cooldown_seconds:g} s between requests" + (
+        ", more if the site is slow" if limits.delay_factor else ""
+    )
+    pace += f", {limits.pages_per_tick:,} pages every {limits.tick_seconds:g} s" if settings.has_budget else ""
     seconds = max(limits.cooldown_seconds, by_budget)
-    if seconds >= 1 and not any(host.ended_at for host in survey.hosts()):
-        each = "a site" if hosts == 1 else "each site"
-        yield f"Expect about {span(100 * seconds)} for {each} of 100 pages, and {span(1000 * seconds)} for 1,000."
+    expected = f" Expect about {span(100 * seconds)} for each 100 pages of a site." if is_first and seconds >= 1 else ""
+    yield f"As {settings.identity.agent(purpose)}: {pace}.{expected}"
+    if is_first and seconds >= _WORTH_SAYING_SECONDS:
         if by_budget > limits.cooldown_seconds:
             yield "A higher pages_per_tick would be quicker."
         yield "If the site is yours or allows it, --cooldown SECONDS is quicker. Ctrl-C stops; the next run resumes."
+
+
+def already_read(survey: Survey, typed: Sequence[str]) -> Iterator[str]:
+    """For typed pages that this run will not ask for. Each line ends in a command."""
+    now = survey.clock.now()
+    pages = freshness.pages_named(survey, typed[:_SEEDS_SHOWN], prefix=False) if typed else ()
+    for page in pages:
+        if page.ended_at and page.is_queued and (page.due_at or 0) > now:
+            asked = f"{page.url} was requested at {output.when(page.ended_at, now)}"
+            yield f"{asked}. To read it again now: surveyor refresh {shlex.quote(page.url)}"
 
 
 def summary(survey: Survey, outcomes: Counter[str]) -> Iterator[str]:
@@ -191,7 +222,7 @@ def _why_nothing_is_held(survey: Survey, now: float) -> Iterator[str]:
         yield ""
         yield from explanation_lines(explain(survey, seed), now)
     yield ""
-    yield "A survey never asks again early. After mending a site of your own, use a new --data folder."
+    yield "After mending a site of your own, `surveyor refresh` asks again."
 
 
 def _until(report: HostReport, page_at: float, now: float) -> str:

@@ -1,241 +1,39 @@
-"""Which settings apply to a command: a file's, the store's own, and what the command line adds to them."""
+"""Settings for a command: asking a person for what is missing."""
 
-import json
-import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import typer
-from pydantic import ValidationError
 
+from surveyor import configure
 from surveyor.cli.output import note
-from surveyor.demo.folder import holds_demo
-from surveyor.entries import digest
-from surveyor.errors import UsageError
-from surveyor.http import urls
-from surveyor.http.surface import section_globs
-from surveyor.local import LocalHome
-from surveyor.settings import (
-    QED_SURVEYOR,
-    VERIFIER,
-    Identity,
-    IdentityMissing,
-    Limits,
-    Settings,
-    contact_identity,
-    read_values,
-    refuse_secret,
-    validate,
-    whole_site,
-)
-from surveyor.store.folder import DataFolder, Folder
+from surveyor.configure import Followed, Options
+from surveyor.configure import reader_settings as reader_settings
+from surveyor.settings import IdentityMissing, Settings
 
-Values = dict[str, Any]
-
-DEFAULT_FILE = Path("surveyor.toml")
-
-_NOTE = "settings-file"
+T = TypeVar("T")
 
 
-@dataclass
-class Followed:
-    """The settings file that a data folder follows, so that an edit to it is never passed over."""
-
-    path: str
-    edition: str  # a digest of its values, when they were last read
-    added: list[str] = field(default_factory=list)  # seeds that were typed since
-    relative: str | None = None  # its path from the data folder, in case the two are moved together
-
-    @classmethod
-    def of(cls, path: Path, values: Values) -> "Followed":
-        return cls(str(path.resolve()), digest(repr(values).encode()))
-
-    def has_changed(self) -> bool:
-        file = Path(self.path)
-        return file.is_file() and self.of(file, read_values(file)).edition != self.edition
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def recall(data: Path) -> Followed | None:
-    file = data / _NOTE
-    if not file.is_file():
-        return None
-    with suppress(ValueError, TypeError):
-        followed = Followed(**json.loads(file.read_bytes()))
-        if isinstance(followed.path, str) and isinstance(followed.added, list):
-            return followed
-    raise UsageError(
-        f"{file} should name this store's settings file, but is damaged. "
-        "Give that file with --config, or delete this one to keep the stored settings."
-    )
-
-
-def remember(data: Path, followed: Followed | None) -> None:
-    if followed is None:
-        (data / _NOTE).unlink(missing_ok=True)
-    else:
-        followed = replace(followed, relative=os.path.relpath(followed.path, data.resolve()))
-        Folder(data, data).put(_NOTE, json.dumps(asdict(followed)).encode())
-
-
-def _located(followed: Followed, data: Path, stored: Values) -> Followed:
-    """If the project's folder was moved or copied, its file is the one that moved with it and has the same seeds."""
-    beside = (data / (followed.relative or f"../{Path(followed.path).name}")).resolve()
-    if str(beside) != followed.path and beside.is_file():
-        written = read_values(beside).get("seeds")
-        seeds = {urls.typed(str(seed)) for seed in written} if isinstance(written, list) else set()
-        if not seeds.isdisjoint(stored["seeds"]):
-            return replace(followed, path=str(beside))
-    if not Path(followed.path).is_file():
-        note(f"The settings file {followed.path} has gone, so the stored settings hold. --config FILE names another.")
-    return followed
-
-
-def _stored_values(data: Path) -> Values:
-    stored = LocalHome(data).survey.stored_settings if DataFolder.exists(data) else None
-    return dict(stored.settings) if stored else {}
+def with_contact(attempt: Callable[[Options], T], options: Options) -> T:
+    """On a terminal, ask for a contact if the attempt needs one."""
+    try:
+        return attempt(options)
+    except IdentityMissing:
+        if not can_ask():
+            raise
+    note("Every request tells the site's owner how to reach you.")
+    return attempt(replace(options, contact=typer.prompt("Your URL or e-mail address", err=True)))
 
 
 def settings_for(
     data: Path, config: Path | None, seeds: Sequence[str], cooldown: float | None, contact: str | None
 ) -> tuple[Settings, Followed | None]:
-    """The settings for a crawl, and the file that the store is to follow.
-
-    Without --config the store's own settings hold, until the file that they came from is edited. A new store made from
-    typed URLs holds those sites whole. Only a new store with no typed URL uses ./surveyor.toml, since in a checkout
-    that is somebody else's surface.
-    """
-    stored = {} if holds_demo(data) else _stored_values(data)
-    if not (stored or config or seeds):
-        if not DEFAULT_FILE.is_file():
-            raise UsageError("nothing to read. Give a URL or --config FILE, or try `surveyor demo`.")
-        config = DEFAULT_FILE
-        note(f"Settings: {config}")
-    followed = _followed(data, stored, may_be_damaged=config is not None)
-    if config:
-        values, followed = _from_file(config, stored, followed, contact)
-    elif followed and followed.has_changed():
-        note(f"Settings: {followed.path}, which has changed")
-        seeds = [*followed.added, *seeds]
-        values, followed = _from_file(Path(followed.path), stored, followed, contact)
-        values = with_identity(values, contact, followed.path).as_dict()
-    else:
-        values = stored or whole_site(seeds)
-    if stored and not config:
-        values = _sparing_strangers(values, seeds, cooldown)
-    values = _with_cooldown(with_seeds(values, seeds), cooldown)
-    settings = with_identity(values, contact, str(config or "settings"), stored=bool(stored and not config))
-    if followed:
-        followed.added = list(dict.fromkeys([*followed.added, *seeds]))
-    return _usable_here(settings), followed
-
-
-def reader_settings(url: str, data: Path, config: Path | None, contact: str | None) -> Settings:
-    """For `verify`: those of --config, or else of the survey in --data, or else the verifier's own."""
-    values, source = read_values(config) if config else _stored_values(data), str(config or "settings")
-    has_identity = bool(values) or contact is not None
-    values = _with_contact(with_seeds(values, [url]), contact)  # as a seed, the typed host may be a private address
-    if has_identity:
-        with suppress(IdentityMissing):
-            return _usable_here(validate(values, source, stored=not config))
-    return validate(values | {"identity": VERIFIER.model_dump()}, source, stored=not config)
-
-
-def _followed(data: Path, stored: Values, *, may_be_damaged: bool) -> Followed | None:
-    if may_be_damaged:  # --config replaces it, and only needs it to keep an identity
-        with suppress(UsageError):
-            return recall(data) if stored else None
-        return None
-    followed = recall(data) if stored else None
-    return followed and _located(followed, data, stored)
-
-
-def _from_file(path: Path, stored: Values, earlier: Followed | None, contact: str | None) -> tuple[Values, Followed]:
-    """An identity that --contact gave outlasts another reading of the same file."""
-    values = read_values(path)
-    followed = Followed.of(path, values)
-    if contact and _name_in(values) == QED_SURVEYOR.name != _name_in(stored):
-        del values["identity"]  # with a contact of one's own, a new survey does not speak as theqed.org
-    # What a file does not mention cannot widen a store.
-    values = {key: stored[key] for key in ("uses", "publish") if key in stored} | values
-    if (contact or (earlier and earlier.path == followed.path)) and "identity" in stored:
-        values.setdefault("identity", stored["identity"])
-    return values, followed
-
-
-def _name_in(values: Values) -> object:
-    return values["identity"].get("name") if isinstance(values.get("identity"), dict) else None
-
-
-def with_seeds(values: Values, seeds: Sequence[str]) -> Values:
-    """Add typed seeds. In a survey that keeps every host to its seeds' sections, their sections are added too."""
-    for seed in seeds:
-        refuse_secret(seed)
-    earlier = values.get("seeds", [])
-    if not seeds or not isinstance(earlier, list):
-        return values
-    known = [url for seed in earlier if (url := urls.typed(str(seed)))]
-    by_section = values.get("site_files") is True and values.get("include", []) == section_globs(known)
-    return values | {"seeds": [*earlier, *seeds]} | ({"include": section_globs([*known, *seeds])} if by_section else {})
-
-
-def _with_cooldown(values: Values, cooldown: float | None) -> Values:
-    """A quicker cooldown than the default also lifts the tick budget. A gentler one never raises the pace."""
-    limits, usual = values.get("limits", {}), Limits().cooldown_seconds
-    if cooldown is None or not isinstance(limits, dict):
-        return values
-    before = limits.get("cooldown_seconds", usual)
-    quicker = cooldown < usual and isinstance(before, int | float) and cooldown <= before
-    return values | {"limits": limits | {"cooldown_seconds": cooldown} | ({"tick_seconds": 0} if quicker else {})}
-
-
-def _with_contact(values: Values, contact: str | None) -> Values:
-    """Only the contact changes. A damaged identity is left for `validate` to explain."""
-    with suppress(ValidationError):
-        if contact is not None:
-            earlier = Identity.model_validate(values["identity"]) if "identity" in values else None
-            return values | {"identity": contact_identity(contact, earlier).model_dump()}
-    return values
-
-
-def with_identity(values: Values, contact: str | None, source: str, *, stored: bool = False) -> Settings:
-    """Validate, asking on a terminal for a contact if one is needed."""
-    try:
-        return validate(_with_contact(values, contact), source, stored=stored)
-    except IdentityMissing:
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            raise
-    note("Every request tells the site's owner how to reach you.")
-    return with_identity(values, typer.prompt("Your URL or e-mail address", err=True), source, stored=stored)
-
-
-def _usable_here(settings: Settings) -> Settings:
-    if "{manual}" in settings.identity.user_agent:
-        raise UsageError(
-            "identity.user_agent: only a stack can fill in {manual}. Write your manual page's URL there, "
-            "or give --contact."
-        )
-    return settings
-
-
-def _sparing_strangers(values: Values, seeds: Sequence[str], cooldown: float | None) -> Values:
-    """One cooldown holds for the whole store, so a short one meant for one's own site must not reach another's."""
-
-    def remote(hosts: set[str]) -> list[str]:
-        return sorted(host for host in hosts if not urls.is_loopback(host))
-
-    known = {urls.parts(seed).host for seed in values["seeds"]} | set(values["hosts"])
-    named = {urls.parts(seed).host for seed in seeds}
-    default, remembered = Limits(), values["limits"]["cooldown_seconds"]
-    if cooldown is None and (new := remote(named - known)) and remembered < default.cooldown_seconds:
-        note(f"{new[0]} is new here, so the pace is the default again. --cooldown sets another.")
-        return values | {"limits": values["limits"] | default.model_dump(include={"cooldown_seconds", "tick_seconds"})}
-    if cooldown is not None and cooldown < remembered and seeds and (others := remote(known - named)):
-        raise UsageError(
-            f"this store also reads {others[0]}, which --cooldown {cooldown:g} would hurry too. "
-            "Give this site a store of its own with --data DIR."
-        )
-    return values
+    given = Options(seeds, config, cooldown, contact)
+    return with_contact(lambda options: configure.settings_for(data, options, note), given)

@@ -10,8 +10,9 @@ from functools import partial
 from itertools import islice, repeat
 from typing import TypeVar
 
-from surveyor.crawler import parking, shapes
+from surveyor.crawler import freshness, order, parking, shapes
 from surveyor.crawler.models import (
+    HOSTS,
     PENDING_LINKS,
     Discovery,
     Host,
@@ -27,12 +28,14 @@ from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction
 from surveyor.entries import fingerprint, links_entry
 from surveyor.http import urls
+from surveyor.http.formats import named_format
 from surveyor.http.messages import MAX_REDIRECTS
-from surveyor.store.ports import MAX_ROW_BYTES, MAX_WRITES, fits
+from surveyor.store.ports import MAX_ROW_BYTES, MAX_WRITES, Key, fits
 from surveyor.store.records import decode
 
 T = TypeVar("T")
 Others = Mapping[str, LeftOut | None]  # links that a visit did not follow, each with any cause fixed by its HTML
+Dates = Mapping[str, int]  # as a sitemap gives them
 
 MAX_LISTED_LINKS = 5000  # in a page's row, and in one ledger entry
 MAX_PARENTS = 3  # remembered for a link that is left out
@@ -67,7 +70,8 @@ def cause_against(policy: Policy, host: Host, url: str, parent: Page | None) -> 
         return LeftOut.MAX_DEPTH
     if parent and parent.discovered + parent.unlisted >= limits.links_per_page:
         return LeftOut.LINKS_PER_PAGE
-    return LeftOut.PAGES_PER_HOST if host.taken_in >= limits.pages_per_host else None
+    room = limits.pages_per_host - (0 if parent else limits.pages_per_host // 10)  # a tenth is kept for linked pages
+    return LeftOut.PAGES_PER_HOST if host.taken_in >= room else None
 
 
 def may_follow(policy: Policy, page: Page) -> bool:
@@ -101,7 +105,7 @@ def after_visit(
     if discovered + len(others) < _LINKS_AT_ONCE:
         arrivals = _arrivals(txn.policy, page, txn.now, discovered)
         txn.prefetch(page_key(url) for url in (*followed[:discovered], *others))
-        if not _arrive_some(arrivals, txn) and not _offer_some(page.url, "", list(others.items()), txn):
+        if not _arrive_some(arrivals, txn) and not _offer_some(page.url, "", {}, list(others.items()), txn):
             return notes
     if txn.room < _MAX_NOTES:
         return [*notes, note_page(txn, page, others)]
@@ -139,9 +143,14 @@ def note_page(txn: Transaction, page: Page, others: Others | None = None) -> Pen
     return note
 
 
-def note_others(txn: Transaction, url: str, others: Others, listed: str = "") -> list[PendingLinks]:
+def note_others(
+    txn: Transaction, url: str, others: Others, listed: str = "", dates: Dates | None = None
+) -> list[PendingLinks]:
     parts = enumerate(islice(_in_parts(others), _MAX_NOTES - 1), 1)
-    notes = [PendingLinks(url, txn.now, number, part, listed) for number, part in parts]
+    dated = dates if dates and txn.policy.settings.follow_lastmod else None
+    notes = [
+        PendingLinks(url, txn.now, n, part, listed, [dated[u] for u in part] if dated else []) for n, part in parts
+    ]
     txn.prefetch(note.key for note in notes)
     for note in notes:
         txn.replace(note)
@@ -165,7 +174,7 @@ def settle(survey: Survey, note: PendingLinks) -> None:
     if note.dropped:
         _until_done(survey, partial(_drop_some, note.url), list(note.others))
     else:
-        offer(survey, note.url, note.others, note.listed)
+        offer(survey, note.url, note.others, note.listed, dict(zip(note.others, note.dates, strict=False)))
     survey.atomically(lambda txn: txn.delete(note) if txn.load(PendingLinks, note.key) == note else None)
 
 
@@ -179,9 +188,9 @@ def settle_all(survey: Survey, until: float) -> bool:
     return True
 
 
-def offer(survey: Survey, source: str, others: Others, listed: str = "") -> None:
+def offer(survey: Survey, source: str, others: Others, listed: str = "", dates: Dates | None = None) -> None:
     """Follow those links of a page or sitemap that the limits now allow, and mark the rest as left out."""
-    _until_done(survey, partial(_offer_some, source, listed), list(others.items()))
+    _until_done(survey, partial(_offer_some, source, listed, dates or {}), list(others.items()))
 
 
 def _until_done(survey: Survey, step: Callable[[list[T], Transaction], list[T]], items: list[T]) -> None:
@@ -199,14 +208,18 @@ def _arrivals(policy: Policy, page: Page, now: float, most: int | None = None) -
     if page.seed not in policy.settings.seed_set or depth > policy.limits.max_depth or redirects > MAX_REDIRECTS:
         return []
     levels = [page.suspicion] * len(links) if is_redirect else shapes.suspicions(page, links)
-    return [
-        Discovery(url, depth, page.seed, now, position, page.url, int(level), redirects)
-        for position, (url, level) in enumerate(zip(links, levels, strict=True))
+    tiers = [page.tier] if is_redirect and links else order.tiers(page.seed, page, links)
+    arrivals = [
+        Discovery(url, depth, page.seed, now, position, page.url, int(level), redirects, tier=int(tier))
+        for position, (url, level, tier) in enumerate(zip(links, levels, tiers, strict=True))
     ]
+    for arrival in arrivals:
+        arrival.beyond = bool(not page.is_current or named_format(arrival.url)) and policy.may_reach_beyond(arrival.url)
+    return arrivals
 
 
 def _arrive_some(arrivals: list[Discovery], txn: Transaction) -> list[Discovery]:
-    txn.prefetch(page_key(arrival.url) for arrival in arrivals)
+    txn.prefetch(key for each in arrivals for key in (page_key(each.url), Key(HOSTS, urls.parts(each.url).host)))
     for done, arrival in enumerate(arrivals):
         if txn.room < _SPARE_WRITES:
             return arrivals[done:]
@@ -222,6 +235,7 @@ def _arrive(txn: Transaction, arrival: Discovery) -> None:
         was_deepest = txn.policy.depth_of(page) >= txn.policy.limits.max_depth
         page.depth, page.seed, page.parent = arrival.depth, arrival.seed, arrival.parent
         page.redirects, page.suspicion = arrival.redirects, min(page.suspicion, arrival.suspicion)
+        page.tier = min(page.tier, arrival.tier)
         if page.outcome:
             txn.replace(Reroute(page.url, page.depth, page.parent, txn.now))
         if page.links or page.passed_over:
@@ -236,7 +250,7 @@ def _arrive(txn: Transaction, arrival: Discovery) -> None:
 
 
 def _offer_some(
-    source: str, listed: str, links: list[tuple[str, LeftOut | None]], txn: Transaction
+    source: str, listed: str, dates: Dates, links: list[tuple[str, LeftOut | None]], txn: Transaction
 ) -> list[tuple[str, LeftOut | None]]:
     """`listed` is empty unless the source is a sitemap, which counts as a page at depth 0 with no limit on links."""
     policy, parent = txn.policy, None if listed else txn.page(source)
@@ -246,12 +260,14 @@ def _offer_some(
     txn.prefetch(page_key(url) for url, _ in links)
     levels = shapes.suspicions(parent, [url for url, _ in links]) if parent else repeat(0)
     followed, done = [], 0
-    for (url, fixed), level in zip(links, levels, strict=False):
+    tiers = order.tiers(seed, parent, [url for url, _ in links])
+    for (url, fixed), level, tier in zip(links, levels, tiers, strict=False):
         if txn.room < _SPARE_WRITES:
             break
-        if _offer(
-            txn, Discovery(url, depth + 1, seed, txn.now, done, source, int(level), listed=listed), parent, fixed
-        ):
+        link = Discovery(
+            url, depth + 1, seed, txn.now, done, source, int(level), 0, listed, int(tier), dates.get(url, 0)
+        )
+        if _offer(txn, link, parent, fixed):
             followed.append(url)
         done += 1
     if followed:
@@ -270,6 +286,8 @@ def _offer(txn: Transaction, link: Discovery, parent: Page | None, fixed: LeftOu
         txn.put_page(page)
         parking.update(page.url, txn)
         page = txn.page(link.url)
+    if page and link.lastmod and not page.left_out:
+        freshness.note_date(txn, host, page, link.lastmod)
     if page and not page.left_out and (parent or policy.depth_of(page) <= policy.limits.max_depth):
         return False
     if (cause := fixed or cause_against(policy, host, link.url, parent)) is None:

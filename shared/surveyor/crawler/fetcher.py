@@ -15,6 +15,7 @@ from functools import partial
 from typing import NamedTuple
 
 from surveyor.crawler import (
+    adapt,
     enqueue,
     frontier,
     outages,
@@ -28,7 +29,7 @@ from surveyor.crawler import (
     visits,
     withdrawal,
 )
-from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.frontier import Frontier, Scope
 from surveyor.crawler.links import LinkChooser, Links
 from surveyor.crawler.models import Host, Job, Page, PendingLinks, Text, file_key, text_row
 from surveyor.crawler.policy import Policy
@@ -86,10 +87,12 @@ class Fetcher:
         purpose: Purpose = Purpose.CRAWL,
         max_losses: int = politeness.MAX_LOSSES,
         extract: Extract = worker.extract,
+        tell: adapt.Tell = lambda line: None,
     ) -> None:
         self._survey, self._policy = survey, survey.policy
         self._purpose, self._max_losses, self._extract = purpose, max_losses, extract
-        self._chooser = LinkChooser(survey)
+        self._chooser, self._tell = LinkChooser(survey), tell
+        self.scope = Scope()
 
     @staticmethod
     def outlasts(job: Job, claim: Claim) -> bool:
@@ -113,7 +116,7 @@ class Fetcher:
     def _claim_page(self, job: Job, txn: Transaction) -> Claim | Later | _FileFirst | _Outdated | None:
         """Write 1."""
         policy, now, host = self._policy, txn.now, txn.host(job.host)
-        if _is_void(job, host, now) or (job.tick is None and policy.limits.tick_seconds):
+        if _is_void(job, host, now) or (job.tick is None and policy.settings.has_budget):
             return None
         if stale := frontier.stale_origins(policy, host, now):
             robots_due = now >= schedule.robots_at(host.origins[stale[0]], policy.limits)
@@ -121,9 +124,10 @@ class Fetcher:
         if job.reads_pages and (later := politeness.wait(policy, host, now)):
             return later
         origins = frontier.open_origins(policy, host, now)
-        sitemap = next(iter(frontier.origins_with_sitemaps_due(policy, host, origins, now)), None)
-        queues = Frontier(self._survey.table, policy, host, now)
-        pages_first = job.reads_pages and (sitemap is None or _has_many_sitemaps(host, sitemap))
+        queues = Frontier(self._survey.table, policy, host, now, scope=self.scope)
+        sitemaps = frontier.origins_with_sitemaps_due(policy, host, origins, now)
+        sitemap = next(filter(queues.is_sitemaps_turn, sitemaps), None)
+        pages_first = job.reads_pages and (sitemap is None or host.asked or _has_many_sitemaps(host, sitemap))
         if pages_first and (page := _choose(job, txn, queues, origins)):
             return self._take(job, txn, host, page)
         if sitemap:
@@ -187,7 +191,7 @@ class Fetcher:
         elif verdict:
             return self._record_page(claim, response, verdict)
         elif claim.wanted == Wanted.SITEMAP:
-            found = site_files.read_sitemap(self._policy, claim, response)
+            found = site_files.read_sitemap(self._policy, survey.host(claim.host), claim, response)
             self._settle(survey.atomically(partial(site_files.finish_sitemap, claim, response, found)))
         else:
             record_rules(survey, claim, response, self._extract)
@@ -197,6 +201,7 @@ class Fetcher:
     def _apply_rules(self, origin: str) -> None:
         survey, until = self._survey, self._survey.clock.now() + _TIDY_SECONDS
         robots_cache.record_closure(survey, origin)
+        adapt.apply_rules(survey, origin, self._tell)
         if review.is_due(self._policy, host := survey.host(urls.parts(f"{origin}/").host)):
             review.review_host(survey, host.name, until)
             withdrawal.settle_moves(survey, until)
@@ -213,6 +218,8 @@ class Fetcher:
         page, host = survey.page(url), survey.host(claim.host)
         if page is None:
             raise LookupError(f"{url} was requested, but is not in the frontier")
+        if adapt.is_first_answer(page):
+            verdict = self._adapt(claim, response, page, verdict)
         rewritten, shared = self._compare_short_text(page, verdict)
         files = _files_of(verdict)
         to_put = {name: data for name, data in files.items() if not (claim.files_intact and name in page.latest_files)}
@@ -232,6 +239,16 @@ class Fetcher:
         if verdict.refusal or links.moved_to:
             withdrawal.settle_moves(survey, survey.clock.now() + _TIDY_SECONDS)
         return links
+
+    def _adapt(self, claim: Claim, response: Response, page: Page, verdict: Verdict) -> Verdict:
+        def under(policy: Policy) -> Verdict:
+            return judge(claim, response, policy, self._extract)
+
+        if verdict.outcome == Outcome.OPTED_OUT:
+            adapt.give_up_uses(self._survey, page.url, lambda policy: bool(under(policy).refusal), self._tell)
+            verdict = under(self._policy)  # another seed may have narrowed the survey too
+        adapt.find_section(self._survey, page, verdict, self._tell)
+        return verdict
 
     def _compare_short_text(self, page: Page, verdict: Verdict) -> tuple[bool, bool]:
         """Whether it is wholly different from the page's last text, and whether a new page shares it with another."""
@@ -293,7 +310,11 @@ def _has_many_sitemaps(host: Host, origin: str) -> bool:
 
 def _choose(job: Job, txn: Transaction, queues: Frontier, origins: list[str]) -> Page | None:
     proposed = txn.page(job.url) if job.url and urls.parts(job.url).origin in origins else None
-    return proposed if proposed and queues.is_ready(proposed) else next(iter(queues.ready(origins, 1)), None)
+    return (
+        proposed
+        if proposed and not queues.host.asked and queues.is_ready(proposed)
+        else next(iter(queues.ready(origins, 1)), None)
+    )
 
 
 def _rules_in_prospect(policy: Policy, host: Host, now: float) -> Later | None:

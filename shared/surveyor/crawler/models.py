@@ -7,7 +7,7 @@ stored form needs a new STORE_VERSION and a migration in `ledger/upgrade.py`.
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from functools import lru_cache
 from typing import Any
 
@@ -30,6 +30,7 @@ PENDING_LINKS = "unsettled"
 PENDING_MOVES = "moves"
 REROUTES = "reroute"
 UNHELD = "unheld"
+ASKED_RANK = "!"  # before all others among the new pages
 
 # A host's tally counts each page under one of these, under "left_out/<cause>", or under its last visit's Cause.
 WAITING, HELD, OFF_SURFACE, LEFT_OUT = "waiting", "read", "off_surface", "left_out"
@@ -102,6 +103,7 @@ class TdmState:
     rules: str = ""  # the digest of its RobotsFile, or empty for no rules
     asked_at: float | None = None  # None until there has been an answer
     failures: int = 0  # in a row, before the first answer
+    cause: str | None = None  # of the latest of those
     retry_at: float = 0.0
     redirects: list[str] = field(default_factory=list)  # so far; the last is still to be requested
 
@@ -115,11 +117,14 @@ class SitemapState:
     requests: int = 0
     ended: bool = False
     failed: bool = False  # some file could not be had just then
+    fruitless: int = 0  # files in a row that listed no page of the survey
+    labelled_at: float | None = None  # of an earlier round whose label it keeps, so that no page's row has to change
+    probes: int | None = None  # while its dates are in doubt: how many more pages they may make due
 
     @property
     def label(self) -> str:
         """Marks the pages that this round listed."""
-        return f"{self.began_at:.6f}"
+        return f"{self.labelled_at or self.began_at:.6f}"
 
 
 @dataclass(slots=True)
@@ -140,6 +145,8 @@ class Origin:
     unreached: int = 0  # tries in a row that made no connection
     tdm: TdmState | None = None
     sitemaps: SitemapState | None = None
+    lent: list[str] = field(default_factory=list)  # its sitemaps that another origin's robots.txt names
+    false_dates: int = 0  # see freshness.py
 
 
 @dataclass(slots=True)
@@ -162,8 +169,9 @@ class Host(Record):
     elapsed: float = 0.0
     paused_until: float = 0.0
     pause_cause: str | None = None  # "status_429", "status_503" or "challenge"
-    failures: list[str] = field(default_factory=list)  # the Causes of its latest requests, back to the last good answer
+    failures: list[str] = field(default_factory=list)  # a Cause for each page that began to fail since one was answered
     # Turns
+    asked: int = 0  # pages that a person or an agent is waiting for. They go first
     revisit_next: bool = False  # new pages and revisits take turns
     tick: float = 0.0  # the last in which it was asked for a page
     spent: list[int] = field(default_factory=list)  # slots of that tick
@@ -186,6 +194,11 @@ class Host(Record):
         if name not in self.origins:
             self.origins[name] = Origin()
         return self.origins[name]
+
+    @property
+    def is_surveyed(self) -> bool:
+        """False for a host that was met only by `read`, `verify` or a robots redirect."""
+        return bool(self.tally) or any(origin.lent for origin in self.origins.values())
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -276,6 +289,23 @@ class LeftOut(StrEnum):
     ENDLESS = "endless"  # counts the pages that are parked as such
 
 
+class Tier(IntEnum):
+    """New pages are read tier by tier."""
+
+    WANTED = -1  # its address has the words of an agent's query
+    LINKED = 0
+    LISTED = 1  # only a sitemap has it
+    ASIDE = 2  # an index, a source listing or release notes
+    OTHER_EDITION = 3  # an old version or a translation
+
+
+class Early(StrEnum):
+    """Why a page is due before its time."""
+
+    REFRESH = "refresh"
+    LASTMOD = "lastmod"
+
+
 def pages_of(host: str) -> str:
     return f"page {host}"
 
@@ -291,6 +321,11 @@ def new_queue(origin: str) -> str:
 
 def due_queue(origin: str) -> str:
     return f"due {origin}"
+
+
+def left_out_queue(host: str, cause: str) -> str:
+    """Nothing is requested from it. It lets the site name the first pages that are left out."""
+    return f"{LEFT_OUT} {cause} {host}"
 
 
 def due_rank(moment: float) -> str:
@@ -310,11 +345,17 @@ class Discovery:
     suspicion: int = 0  # a shapes.Suspicion: how likely it is that a program made the address up
     redirects: int = 0  # in a row, to get here
     listed: str = ""  # the label of the last round of sitemaps that listed it
+    tier: int = 0  # a Tier
+    lastmod: int = 0  # the latest date that a sitemap gave it
+    beyond: bool = False  # it is a script-only page's source, and was followed although it lies outside `include`
 
     @property
     def rank(self) -> str:
         """Its place among the new pages. Of addresses that may be made up, those with fewer parameters come first."""
         later = f"a{min(self.url.count('&'), 9)} " if self.suspicion and "&" in self.url else ""
+        if self.tier == Tier.WANTED:  # the latest query comes first
+            return f"# {1e10 - self.found_at:017.6f} {self.position:05}"
+        later = f"b{self.tier} {later}" if self.tier else later
         return f"{later}{self.depth:05} {self.found_at:017.6f} {self.position:05}"
 
 
@@ -327,6 +368,7 @@ class Schedule:
     parked: Parked | None = None
     ended_at: float | None = None  # of its last request
     due_at: float | None = None  # `schedule.due_at`, as of its last visit or review
+    early: Early | None = None
     failures: int = 0
     too_large_for: int = 0  # the `max_bytes` that its last response was over
     surprised_at: float | None = None  # while its answer may still be an outage's: when it first gave that answer
@@ -398,12 +440,26 @@ class Page(Validators, Holdings, Outlinks, LastVisit, Schedule, Discovery, Recor
 
     @property
     def queue_position(self) -> QueuePosition | None:
-        if self.parked or self.left_out:
-            return None
+        if not self.is_queued:
+            outcome, cause = Cause.parse(self.standing)
+            is_left_out = outcome == LEFT_OUT and cause
+            return (
+                QueuePosition(left_out_queue(urls.parts(self.url).host, cause or ""), self.rank)
+                if is_left_out
+                else None
+            )
         origin = urls.parts(self.url).origin
         if self.due_at is None:
-            return QueuePosition(new_queue(origin), self.rank)
+            return QueuePosition(new_queue(origin), ASKED_RANK if self.is_asked else self.rank)
         return QueuePosition(due_queue(origin), due_rank(self.due_at))
+
+    @property
+    def is_queued(self) -> bool:
+        return not (self.parked or self.left_out)
+
+    @property
+    def is_asked(self) -> bool:
+        return self.early == Early.REFRESH and self.is_queued
 
     @property
     def parents(self) -> list[str]:
@@ -484,6 +540,7 @@ class PendingLinks(Record):
     part: int = 0
     others: dict[str, LeftOut | None] = field(default_factory=dict)  # not followed yet, with any fixed cause
     listed: str = ""  # for a sitemap, the label of its round
+    dates: list[int] = field(default_factory=list)  # and the `lastmod` of each of the `others`, or 0
     dropped: bool = False  # the `others` were left out, and the page no longer has them
 
     @property

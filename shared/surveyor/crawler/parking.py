@@ -1,7 +1,7 @@
 """Bringing one known page into line with the rules in force: parking it, withdrawing it, or letting it back in."""
 
 from surveyor.clock import rfc3339
-from surveyor.crawler import politeness, schedule, shapes, withdrawal
+from surveyor.crawler import freshness, politeness, schedule, shapes, withdrawal
 from surveyor.crawler.models import Host, Page, Parked
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.transaction import Transaction
@@ -28,6 +28,7 @@ def is_up_to_date(policy: Policy, host: Host, page: Page, now: float) -> bool:
     return (
         page.parked == parked(policy, host, page)
         and not (_must_leave(policy, page) if page.parked else page.state == State.OUTSIDE)
+        and not freshness.has_lost_its_right(policy, host, page)
         and page.slowed == shapes.is_slowed(host, page)
         and page.due_at == schedule.due_at(page, policy.limits)
         and not schedule.is_in_future(page.ended_at, now)
@@ -43,6 +44,7 @@ def update(url: str, txn: Transaction) -> bool:
         return False
     txn.put(host)  # so that this fails if the lease is taken meanwhile
     _correct_times(txn, page)
+    page.early = None if freshness.has_lost_its_right(policy, host, page) else page.early
     page.slowed = shapes.is_slowed(host, page)
     page.due_at = schedule.due_at(page, policy.limits)
     was, page.parked = page.parked, parked(policy, host, page)

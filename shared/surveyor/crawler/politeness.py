@@ -59,9 +59,12 @@ class Later:
 
 
 def gap(policy: Policy, host: Host) -> float:
-    """The least time between two requests: the cooldown, or the longest Crawl-delay of the host's origins."""
+    """The least time between two requests: the cooldown, a Crawl-delay, or a multiple of the last one's time."""
     delay = max((policy.rules(origin).crawl_delay for origin in host.origins.values()), default=0.0)
-    seconds = max(policy.limits.cooldown_seconds, min(delay, policy.limits.max_crawl_delay_seconds))
+    seconds = max(
+        policy.limits.cooldown_seconds,
+        min(max(delay, policy.limits.delay_factor * host.elapsed), policy.limits.max_crawl_delay_seconds),
+    )
     return seconds + MARGIN_SECONDS if seconds else 0.0
 
 
@@ -94,6 +97,7 @@ def take(txn: Transaction, host: Host, url: str, purpose: Purpose, **details: An
         "max_bytes": settings.limits.max_bytes,
         "inflation": MAX_INFLATION,
         "start_by": txn.now + START_SECONDS,
+        "formats": settings.formats,
     }
     request = Request(
         url=url,
@@ -131,17 +135,25 @@ def release(txn: Transaction, host: Host, response: Response | None, *, challeng
             pause(host, response.ended + pause_seconds(response.headers, response.ended), f"status_{response.status}")
         if challenged:
             pause(host, response.ended + DEFAULT_PAUSE_SECONDS, "challenge")
-        failed = challenged or is_passing(response) or response.status == 403
-        host.failures = [*host.failures[1 - _FAILURES_KEPT :], str(_cause(response, challenged))] if failed else []
     txn.put(host)
 
 
-def _cause(response: Response, challenged: bool) -> Cause:
+def note_page(host: Host, response: Response, *, challenged: bool, is_retry: bool) -> None:
+    """Keep `Host.failures`. A page that fails again is no news of its host, unless the host is failing already."""
+    if not (challenged or is_passing(response) or response.status == 403):
+        host.failures = []
+    elif host.failures or not is_retry:
+        earlier = host.failures[:-1] if is_retry else host.failures[1 - _FAILURES_KEPT :]
+        host.failures = [*earlier, cause_of(response, challenged)]
+
+
+def cause_of(response: Response, challenged: bool = False) -> str:
+    """Why a request failed, as a Cause."""
     if challenged or is_challenge(response.headers):
-        return Cause(Outcome.CHALLENGED)
+        return str(Cause(Outcome.CHALLENGED))
     if response.failure and (response.status or 0) < 400:
-        return Cause(*response.failure)
-    return Cause(Outcome.HTTP_ERROR, f"status_{response.status}")
+        return str(Cause(*response.failure))
+    return str(Cause(Outcome.HTTP_ERROR, f"status_{response.status}"))
 
 
 def release_file(txn: Transaction, claim: Claim, response: Response) -> Host | None:
@@ -199,5 +211,5 @@ def correct_times(name: str, txn: Transaction) -> None:
         if origin.sitemaps:
             origin.sitemaps.scope = ""
     txn.put(host)
-    if host.tally:  # a host that only a person asked for is no part of the ledger
+    if host.is_surveyed:  # a host that only a person asked for is no part of the ledger
         txn.log(clock_entry(name, now), f"clock {name}")

@@ -4,16 +4,16 @@ import heapq
 import itertools
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from queue import Empty, SimpleQueue
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from surveyor.clock import MINUTE
-from surveyor.crawler import activity, frontier, planner, robots_cache
+from surveyor.crawler import activity, adapt, freshness, frontier, planner
 from surveyor.crawler.fetcher import Fetcher
-from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.frontier import Frontier, Scope
 from surveyor.crawler.models import Job
 from surveyor.crawler.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
 from surveyor.crawler.responses import Verdict
@@ -33,8 +33,15 @@ _LONGEST_ROUND_SECONDS = 20.0
 _SPARE_SECONDS = 1.0  # a wait at least this long is used for other work
 
 
-class Watcher(Protocol):
-    def visited(self, visit: Visit) -> None: ...
+class Watcher:
+    """Is told what a run does. It counts the visits, and `tell` is given what the survey found out about its seeds."""
+
+    def __init__(self, tell: adapt.Tell = lambda line: None) -> None:
+        self.tell = tell
+        self.outcomes: Counter[str] = Counter()
+
+    def visited(self, visit: Visit) -> None:
+        self.outcomes[visit.outcome] += 1
 
     def read_file(self, claim: Claim, response: Response) -> None:
         """A request for robots.txt, tdmrep.json or a sitemap has been recorded."""
@@ -132,7 +139,7 @@ class Runner:
         self._has_news = False  # something was published since `while_waiting` last finished early
         self._survey, self._publish, self._watcher = survey, publish, watcher
         self._now = survey.clock.now
-        self._fetcher = Fetcher(survey, purpose, MAX_LOSSES_HERE)
+        self._fetcher = Fetcher(survey, purpose, MAX_LOSSES_HERE, tell=watcher.tell)
         self._requests = RequestThreads(web, self._fetcher)
         self._agenda = Agenda(self._now)
         self._claimed: dict[str, Job] = {}
@@ -140,7 +147,7 @@ class Runner:
         self._began = self._now()
         self._round_at = self._tick_at = 0.0
         self._pages_left = math.inf
-        self._stopping = False
+        self._stopping, self._is_empty = False, True
         self._worked = False  # since the last round
         survey.on_visit = watcher.visited
 
@@ -148,12 +155,11 @@ class Runner:
         """Start nothing more. Requests under way are still recorded. Safe in a signal handler."""
         self._stopping = True
 
-    def run(self, *, pages: int | None = None, watch: bool = False) -> None:
+    def run(self, *, pages: int | None = None, watch: bool = False, asked_only: bool = False) -> None:
         """Until stopped, or `pages` were requested, or (unless watching) nothing can be read soon."""
         self._pages_left = math.inf if pages is None else pages
-        for host in self._survey.hosts():
-            if any(origin.unreached for origin in host.origins.values()):
-                self._survey.atomically(partial(robots_cache.retry_unreached, host.name))
+        self._fetcher.scope = Scope(math.inf if watch else self._began, asked_only)
+        freshness.retry_unreached(self._survey)
         with activity.running(self._survey), closing(self._requests):
             while self._step(watch):
                 pass
@@ -188,7 +194,7 @@ class Runner:
 
     def _tick(self) -> None:
         survey = self._survey
-        if survey.limits.tick_seconds:
+        if survey.settings.has_budget:
             tick = planner.plan(survey, self._agenda) if self._now() >= self._next_tick() else None
             self._tick_at = self._next_tick() if tick is None else tick.next_at
         else:
@@ -207,10 +213,11 @@ class Runner:
         going = not tidied or self._requests.in_flight > 0
         for host in survey.hosts():
             if not going or host.name not in self._standing:
-                outlook = frontier.outlook(Frontier(survey.table, survey.policy, host, self._now()), self._began)
+                queues = Frontier(survey.table, survey.policy, host, self._now(), scope=self._fetcher.scope)
+                outlook = frontier.outlook(queues, self._began)
                 going = going or outlook.page_at <= horizon or outlook.file_at <= horizon
                 self._stand_by(host.name)
-        self._tick_at = min(self._tick_at, self._next_tick()) if survey.limits.tick_seconds else math.inf
+        self._tick_at = min(self._tick_at, self._next_tick()) if survey.settings.has_budget else math.inf
         pause = max(_ROUND_SECONDS, min((self._now() - began) / _ROUND_SHARE, _LONGEST_ROUND_SECONDS))
         self._round_at = self._now() + (pause if tidied else _BEAT_SECONDS)
         return going
@@ -220,7 +227,7 @@ class Runner:
 
     def _stand_by(self, host: str) -> None:
         """Without a budget, each host that may have work has one job, which stands until it finds none soon."""
-        if not self._survey.limits.tick_seconds and host not in self._standing:
+        if not self._survey.settings.has_budget and host not in self._standing:
             self._standing.add(host)
             self._agenda.add(Job(host), self._now())
 
@@ -251,6 +258,8 @@ class Runner:
             self._watcher.read_file(claim, response)
         if links.moved_to and not links.followed:
             self._watcher.left_behind(claim.request.url, links.moved_to)
+        if self._is_empty and verdict and verdict.text:
+            self._is_empty, self._round_at = False, 0  # the first page is searchable at once
         if self._fetcher.outlasts(job, claim):
             self._agenda.add(job, self._now())
         for host in {urls.parts(url).host for url in links.discoveries}:

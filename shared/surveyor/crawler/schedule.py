@@ -3,7 +3,7 @@
 import math
 
 from surveyor.clock import DAY, MINUTE
-from surveyor.crawler.models import Origin, Page
+from surveyor.crawler.models import Early, Origin, Page
 from surveyor.current import State
 from surveyor.http.directives import AI_USES
 from surveyor.settings import Limits, Settings
@@ -33,9 +33,9 @@ def due_at(page: Page, limits: Limits) -> float | None:
     """When a page may next be requested. None if it never was, and 0 if it goes before all others."""
     if page.ended_at is None:
         return None
-    if page.reason == "to_session":
+    if page.reason == "to_session" or page.early == Early.REFRESH:
         return 0.0
-    if 0 < page.too_large_for < limits.max_bytes:
+    if 0 < page.too_large_for < limits.max_bytes or page.early:
         return page.ended_at
     if page.slowed:
         return page.ended_at + SLOWED_REVISITS * limits.revisit_seconds
@@ -100,5 +100,5 @@ def sitemaps_at(origin: Origin, settings: Settings, scope: str) -> float:
         return math.inf
     if state is None or not state.ended or state.scope != scope:
         return 0.0
-    retry = limits.robots_ttl_seconds if state.failed else math.inf
+    retry = limits.robots_ttl_seconds if state.failed or settings.follow_lastmod else math.inf
     return state.began_at + min(limits.revisit_seconds, retry)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from surveyor.crawler import enqueue, politeness, robots_cache, schedule
+from surveyor.crawler import enqueue, freshness, politeness, robots_cache, schedule
 from surveyor.crawler.models import Host, Origin, PendingLinks, SitemapQueue, SitemapState, TdmState
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.politeness import Claim, Later, Wanted
@@ -17,9 +17,12 @@ from surveyor.settings import Purpose
 from surveyor.store.ports import fits
 
 MAX_SITEMAPS = 1000  # files in one round, for one origin
+MAX_FRUITLESS = 24  # files in a row that list no page of the survey end a round
 
 _TDM_KEY = robots.TDM_RESERVATION.encode()
-_USUAL_SITEMAP = "/sitemap.xml"
+_USUAL_SITEMAP = "sitemap.xml"
+_SECTIONS_TRIED, _MAX_LENT = 8, 50
+_WORD = re.compile(r"[A-Za-z]+|\d+")
 _NAMED_LIKE_A_SITEMAP = re.compile(r"site-?_?map|\.xml|\.gz", re.IGNORECASE)
 
 
@@ -55,7 +58,7 @@ def begin_tdmrep(name: str, max_losses: int, txn: Transaction) -> Claim | Later 
         return None
     if politeness.losses(host, url) >= max_losses:
         politeness.release(txn, host, None)
-        origin.tdm = _tdm_after_failure(tdm, txn.now, txn.policy)
+        origin.tdm = _tdm_after_failure(tdm, txn.now, txn.policy, "network_error/result_lost")
         return None
     claim = politeness.take_under_rules(txn, host, url, Purpose.ROBOTS, any_type=True)
     return replace(claim, wanted=Wanted.TDMREP, origin=name)
@@ -71,7 +74,7 @@ def finish_tdmrep(claim: Claim, response: Response, txn: Transaction) -> None:
     file = robots_cache.rules_file(directives) if directives else None
     is_damaged = directives is None and _TDM_KEY in response.body and not robots.is_markup(response.body)
     if is_passing(response) or is_damaged or (directives and file is None):
-        origin.tdm = _tdm_after_failure(tdm, response.ended, txn.policy)
+        origin.tdm = _tdm_after_failure(tdm, response.ended, txn.policy, politeness.cause_of(response))
     elif hop and hop.endswith(".json") and len(tdm.redirects) < MAX_REDIRECTS:
         origin.tdm = replace(tdm, redirects=[*tdm.redirects, hop], retry_at=0.0)
     else:
@@ -87,12 +90,12 @@ def _tdm_rules(response: Response) -> list[robots.Directive] | None:
     return robots.parse_tdmrep(response.body) if response.status in (200, 204) and not response.failure else None
 
 
-def _tdm_after_failure(tdm: TdmState, now: float, policy: Policy) -> TdmState:
+def _tdm_after_failure(tdm: TdmState, now: float, policy: Policy, cause: str) -> TdmState:
     """Rules that we knew still stand. With none known, permission is unknown, and pages wait for an answer."""
     if tdm.asked_at is not None:
         return TdmState(tdm.rules, asked_at=now)
     wait = schedule.backoff_seconds(tdm.failures + 1, policy.limits.robots_ttl_seconds)
-    return TdmState(tdm.rules, failures=tdm.failures + 1, retry_at=now + wait)
+    return TdmState(tdm.rules, failures=tdm.failures + 1, cause=cause, retry_at=now + wait)
 
 
 def sitemaps_at(policy: Policy, name: str, origin: Origin) -> float:
@@ -104,7 +107,7 @@ def sitemaps_at(policy: Policy, name: str, origin: Origin) -> float:
 
 
 def _scope(policy: Policy, origin: Origin) -> str:
-    named = policy.rules(origin).sitemaps
+    named = policy.rules(origin).sitemaps + origin.lent
     return policy.scope + fingerprint(named) if named else policy.scope
 
 
@@ -123,7 +126,8 @@ def begin_sitemap(name: str, max_losses: int, txn: Transaction) -> Claim | Later
     queue = txn.load(SitemapQueue, SitemapQueue(name).key) or SitemapQueue(name)
     for url in queue.urls[state.requests :]:
         if not policy.refusal(host, url) and politeness.losses(host, url) < max_losses:
-            claim = politeness.take_under_rules(txn, host, url, Purpose.ROBOTS, any_type=True)
+            size = {"max_bytes": sitemaps.MAX_BYTES, "inflation": 1}
+            claim = politeness.take_under_rules(txn, host, url, Purpose.ROBOTS, any_type=True, **size)
             return replace(claim, wanted=Wanted.SITEMAP, origin=name)
         state.requests += 1
     state.ended = True
@@ -131,14 +135,42 @@ def begin_sitemap(name: str, max_losses: int, txn: Transaction) -> Claim | Later
 
 
 def _begin_round(txn: Transaction, host: Host, name: str) -> SitemapState:
-    origin = host.origin(name)
-    named = _on_origin(txn.policy.rules(origin).sitemaps, f"{name}/")
-    txn.replace(SitemapQueue(name, _extended([], named or [name + _USUAL_SITEMAP])))
-    if origin.sitemaps:
-        host.listed.pop(origin.sitemaps.label, None)
-    origin.sitemaps = SitemapState(txn.now, _scope(txn.policy, origin))
-    host.listed[origin.sitemaps.label] = {}
-    return origin.sitemaps
+    policy, origin = txn.policy, host.origin(name)
+    earlier, scope = origin.sitemaps, _scope(policy, origin)
+    named = list(filter(None, (urls.normalise(url, f"{name}/") for url in policy.rules(origin).sitemaps)))
+    _lend(txn, [url for url in named if urls.parts(url).origin != name and not urls.secret_parameter(url)])
+    own = _on_origin(named, f"{name}/") + origin.lent
+    folders = [folder for folder in _sections(policy, name) if not any(url.startswith(folder) for url in own)]
+    guesses = [folder + _USUAL_SITEMAP for folder in [*folders[:_SECTIONS_TRIED], *([] if own else [f"{name}/"])]]
+    txn.replace(SitemapQueue(name, _extended([], _likeliest_first(policy, name, guesses + own))))
+    state = origin.sitemaps = SitemapState(txn.now, scope, probes=freshness.begin_round(origin))
+    if earlier and earlier.scope == scope and txn.now < float(earlier.label) + policy.limits.revisit_seconds:
+        state.labelled_at = earlier.labelled_at or earlier.began_at
+    elif earlier:
+        host.listed.pop(earlier.label, None)
+    host.listed.setdefault(state.label, {})
+    return state
+
+
+def _lend(txn: Transaction, foreign: list[str]) -> None:
+    """A sitemap on another origin of the surface is read in that origin's turn, under its own rules."""
+    for url in [url for url in foreign if txn.policy.settings.surface.has_origin(urls.parts(url))][:_MAX_LENT]:
+        lent = (host := txn.host_of(url)).origin(urls.parts(url).origin).lent
+        if url not in lent:
+            lent[:] = [*lent[1 - _MAX_LENT :], url]
+            txn.put(host)
+
+
+def _sections(policy: Policy, origin: str) -> list[str]:
+    """The outermost folders to which the survey keeps this origin."""
+    folders = [glob[:-1] for glob in policy.settings.globs if re.fullmatch(rf"{re.escape(origin)}/[^*]+/\*", glob)]
+    return [folder for folder in folders if not any(folder != other and folder.startswith(other) for other in folders)]
+
+
+def _likeliest_first(policy: Policy, origin: str, files: list[str]) -> list[str]:
+    """Those whose address has more of the words of a section come first."""
+    words = {word for folder in _sections(policy, origin) for word in _WORD.findall(urls.parts(folder).target)}
+    return sorted(files, key=lambda url: -len(words.intersection(_WORD.findall(urls.parts(url).target))))
 
 
 def _extended(queue: list[str], more: list[str]) -> list[str]:
@@ -148,18 +180,21 @@ def _extended(queue: list[str], more: list[str]) -> list[str]:
     return queue
 
 
-def read_sitemap(policy: Policy, claim: Claim, response: Response) -> sitemaps.Sitemap:
-    """The pages on this host's surface that the response lists, and the further sitemaps on its origin."""
+def read_sitemap(policy: Policy, host: Host, claim: Claim, response: Response) -> sitemaps.Sitemap:
+    """The pages on the surface that the response lists, and the further sitemaps on its origin.
+
+    It may list the pages of another host only if a robots.txt elsewhere has named a sitemap here.
+    """
     request = claim.request
     if hop := _redirect_within_origin(request.url, response):
-        return sitemaps.Sitemap([], [hop] if _NAMED_LIKE_A_SITEMAP.search(urls.parts(hop).target) else [])
+        return sitemaps.Sitemap({}, [hop] if _NAMED_LIKE_A_SITEMAP.search(urls.parts(hop).target) else [])
     if response.status != 200:
-        return sitemaps.Sitemap([], [])
-    found = sitemaps.parse(response.body, request.max_bytes * request.inflation)
-    listed = filter(None, (urls.normalise(address, request.url) for address in found.pages))
-    pages = [url for url in listed if urls.parts(url).host == claim.host and enqueue.may_be_a_page(policy, url)]
-    surface = policy.settings.surface
-    return sitemaps.Sitemap([url for url in pages if url in surface], _on_origin(found.sitemaps, request.url))
+        return sitemaps.Sitemap({}, [])
+    found, surface, is_lent = sitemaps.parse(response.body), policy.settings.surface, host.origin(claim.origin).lent
+    listed = {url: date for address, date in found.pages.items() if (url := urls.normalise(address, request.url))}
+    ours = (url for url in listed if (is_lent or urls.parts(url).host == claim.host) and url in surface)
+    pages = {url: listed[url] for url in ours if enqueue.may_be_a_page(policy, url)}
+    return sitemaps.Sitemap(pages, _likeliest_first(policy, claim.origin, _on_origin(found.sitemaps, request.url)))
 
 
 def finish_sitemap(claim: Claim, response: Response, found: sitemaps.Sitemap, txn: Transaction) -> list[PendingLinks]:
@@ -172,6 +207,7 @@ def finish_sitemap(claim: Claim, response: Response, found: sitemaps.Sitemap, tx
     if found.sitemaps:
         queue.urls = _extended(queue.urls, found.sitemaps)
         txn.put(queue)
-    state.requests += 1
-    state.ended, state.failed = state.requests >= len(queue.urls), state.failed or is_passing(response)
-    return enqueue.note_others(txn, claim.request.url, dict.fromkeys(found.pages), listed=state.label)
+    state.requests, state.fruitless = state.requests + 1, 0 if found.pages else state.fruitless + 1
+    state.ended = state.requests >= len(queue.urls) or state.fruitless >= MAX_FRUITLESS
+    state.failed = state.failed or is_passing(response)
+    return enqueue.note_others(txn, claim.request.url, dict.fromkeys(found.pages), state.label, found.pages)

@@ -26,10 +26,11 @@ class _Counted(NamedTuple):
     listed: str
     taken_in: bool
     has_text: bool
+    is_asked: bool
 
     @classmethod
     def of(cls, page: Page) -> "_Counted":
-        return cls(page.standing, page.listed, not page.left_out, page.sha256 is not None)
+        return cls(page.standing, page.listed, not page.left_out, page.sha256 is not None, page.is_asked)
 
 
 class Transaction:
@@ -180,6 +181,7 @@ def _count(host: Host, url: str, counted: _Counted, step: int) -> None:
     for tally in (host.tally, host.listed.get(counted.listed)):
         if tally is not None and (count := tally.pop(counted.standing, 0) + step) > 0:
             tally[counted.standing] = count
+    host.asked += step * counted.is_asked
     if counted.taken_in:
         origin = host.origin(urls.parts(url).origin)
         origin.pages += step

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from surveyor.crawler import enqueue, outages, page_state, politeness, schedule, shapes
+from surveyor.crawler import enqueue, freshness, outages, page_state, politeness, schedule, shapes
 from surveyor.crawler.links import Links
 from surveyor.crawler.models import Host, Page, PendingLinks
 from surveyor.crawler.policy import Policy
@@ -38,9 +38,10 @@ def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks]
     if host is None or before is None:
         return None
     response, verdict, links, surprise = answer
-    _release(txn, host, response, verdict)
+    _release(txn, host, before, response, verdict)
     page = _record(txn, before, answer)
     page.session_target = links.session_target
+    freshness.note_reading(host, before, page)
     if verdict.html_digest and page.outcome in WITH_TEXT:  # a 304 need not repeat them
         page.etag, page.last_modified = _validator(response, "etag"), _validator(response, "last-modified")
         page.basis, page.html_digest = basis(txn.policy, host, page), verdict.html_digest
@@ -54,8 +55,10 @@ def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks]
     return enqueue.after_visit(txn, page, links.followed or [], links.discovered, links.others)
 
 
-def _release(txn: Transaction, host: Host, response: Response, verdict: Verdict) -> None:
-    politeness.release(txn, host, response, challenged=verdict.outcome == Outcome.CHALLENGED)
+def _release(txn: Transaction, host: Host, page: Page, response: Response, verdict: Verdict) -> None:
+    challenged = verdict.outcome == Outcome.CHALLENGED
+    politeness.release(txn, host, response, challenged=challenged)
+    politeness.note_page(host, response, challenged=challenged, is_retry=page.failures > 0)
     if host.paused_until > response.ended:
         host.revisit_next = False  # after the pause, try another page before the one that caused it
 
@@ -85,6 +88,7 @@ def _record(txn: Transaction, page: Page, answer: Answer) -> Page:
         recipe=recipe,
         links=links.followed,
         moved_to=links.moved_to,
+        early=page.early if page.ended_at else None,
         **surprise._asdict(),
     )
 

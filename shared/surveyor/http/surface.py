@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,9 +64,7 @@ class Surface:
         self._include = [Glob.parse(glob) for glob in include]
         self._exclude = [Glob.parse(glob) for glob in exclude]
         self.hosts = frozenset(hosts) | {host for host, _ in self._ports}
-        self._include_by_host = {
-            host: [glob for glob in self._include if matches(glob.host, host)] for host in self.hosts
-        }
+        self._include_by_host = globs_by_host(self._include, self.hosts)
 
     def has_origin(self, parts: urls.Parts) -> bool:
         return parts.host in self.hosts and (not parts.port or (parts.host, parts.port) in self._ports)
@@ -94,7 +92,8 @@ class Surface:
         """Globs that match no host and were surely meant to, each with the glob that was most likely meant."""
         for key, globs in (("include", self._include), ("exclude", self._exclude)):
             for glob in globs:
-                if not any(matches(glob.host, host) for host in self.hosts) and (meant := self._meant(key, glob)):
+                hosts = self.hosts.intersection(glob.host) or self.hosts
+                if not any(matches(glob.host, host) for host in hosts) and (meant := self._meant(key, glob)):
                     host = "*".join(glob.host)
                     yield f"{key}: the glob {glob.written!r} is for a host named {host}. Did you mean {meant!r}?"
 
@@ -110,13 +109,10 @@ class Surface:
         return f"*/{written}" if is_path else None
 
 
-def section_globs(seeds: Sequence[str]) -> list[str]:
-    """Globs that keep each host to its seeds' sections, unless one of its seeds is at its root."""
-    sections: dict[str, list[tuple[str, str]]] = {}
-    for origin, host, _, target in map(urls.parts, seeds):
-        path = target.partition("?")[0]
-        folder, _, last = path.rpartition("/")
-        is_file = re.search(r"\.[A-Za-z]{2,5}$", last)  # `index.html` is a file, but `3.11` and `v2.x` are folders
-        sections.setdefault(host, []).append((origin, folder if is_file or not last else path))
-    narrow = [found for found in sections.values() if all(path for _, path in found)]
-    return list(dict.fromkeys(f"{origin}{path}/*" for found in narrow for origin, path in found))
+def globs_by_host(globs: Iterable[Glob], hosts: Iterable[str]) -> dict[str, list[Glob]]:
+    found: dict[str, list[Glob]] = {host: [] for host in hosts}
+    for glob in globs:
+        for host in glob.host if len(glob.host) == 1 else found:
+            if host in found and matches(glob.host, host):
+                found[host].append(glob)
+    return found

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ada_url import join_url
 
+from surveyor.errors import UsageError
+
 MAX_URL_LENGTH = 2048
 
 # The public patterns are also used by the look-up page's script, so they must be valid JavaScript too.
@@ -97,6 +99,13 @@ def typed(text: str) -> str | None:
         return None
     url = normalise(f"https://{text}")
     return normalise(f"http://{text}") if url and is_loopback(parts(url).host) else url
+
+
+def required(text: str) -> str:
+    """As `typed`, but what is no URL raises UsageError."""
+    if (url := typed(text)) is None:
+        raise UsageError(f"{text[:200]!r} is not an http or https URL of at most {MAX_URL_LENGTH} characters")
+    return url
 
 
 def spellings(url: str) -> list[str]:

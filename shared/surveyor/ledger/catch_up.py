@@ -104,6 +104,10 @@ class CatchUp:
                 _apply_settings(txn, entry)
             case "clock":
                 txn.put(replace(txn.host(entry["host"]), reviewed="", reviewing=None))
+            case "file":
+                host, seconds = txn.host_of(entry["url"]), entry["elapsed_ms"] / 1000
+                host.ended_at, host.elapsed = epoch(entry["at"]) + seconds, seconds
+                txn.put(host)
             case "ban":
                 withdrawal.set_ban(txn, entry["url"], prefix=entry["prefix"], undo=entry["undo"])
             case "links" if not entry["sitemap"] and (page := txn.page(entry["url"])):
@@ -169,13 +173,14 @@ def _infer_ban(txn: Transaction, entry: Entry) -> None:
 
 def _apply_visit(txn: Transaction, index: int, entry: Entry, parent: str | None) -> None:
     visit, at, host = Visit.of(entry), epoch(time_of(entry)), txn.host_of(entry["url"])
-    before = txn.page(visit.url) or Page(visit.url, visit.depth, visit.seed, at, parent=parent)
+    beyond = visit.elapsed_ms is not None and txn.policy.may_reach_beyond(visit.url)
+    before = txn.page(visit.url) or Page(visit.url, visit.depth, visit.seed, at, parent=parent, beyond=beyond)
     page, released = txn.apply(before, visit)
     page.visited_at = at
     if released:
         txn.put(OutboxEntry(f"{_RELEASING} {index:018}", entry, released))
     if visit.elapsed_ms is not None:
-        host.ended_at = ledger_end(visit)
+        host.ended_at, host.elapsed = ledger_end(visit), visit.elapsed_ms / 1000
         if visit.status in politeness.PAUSING_STATUSES:  # the ledger does not have its Retry-After
             politeness.pause(host, host.ended_at + DEFAULT_PAUSE_SECONDS, f"status_{visit.status}")
         outages.retry_twin(txn, visit.same_as)

@@ -47,6 +47,13 @@ class _Limits(NamedTuple):
     max_depth: int
     max_bytes: int
     site_files: bool
+    follow_lastmod: bool
+    delay_factor: float
+    max_crawl_delay_seconds: float
+
+    def wait_after(self, seconds: float) -> float:
+        """The least time between a request that took this long and the next."""
+        return max(self.cooldown_seconds, min(self.delay_factor * seconds, self.max_crawl_delay_seconds))
 
 
 class _Result(IntEnum):
@@ -54,9 +61,17 @@ class _Result(IntEnum):
     FAILED = 1
     TOO_LARGE = 2
     TO_SESSION = 3  # a redirect to its own address with a session id
+    FILE = 4  # robots.txt, tdmrep.json or a sitemap
+
+
+class _Early(IntEnum):
+    NO = 0
+    REFRESH = 1
+    LASTMOD = 2
 
 
 _RESULTS = {"too_large": _Result.TOO_LARGE, "to_session": _Result.TO_SESSION}
+_EARLY = {"refresh": _Early.REFRESH, "lastmod": _Early.LASTMOD}
 
 
 class _Request(NamedTuple):
@@ -70,9 +85,10 @@ class _Request(NamedTuple):
     result: int  # a _Result
     entry_format: int
     may_be_retry: bool  # its page's earlier entries allow it after ten minutes
+    early: int  # an _Early
 
 
-_PACKED = struct.Struct("=IddQIQIBB?")  # a _Request in a fifth of the memory
+_PACKED = struct.Struct("=IddQIQIBB?B")  # a _Request in a fifth of the memory
 
 
 class _LinksEntry(NamedTuple):
@@ -138,6 +154,7 @@ class Conduct:
 
     def __init__(self) -> None:
         self.clock_steps: list[int] = []  # the entries at which the clock was set back
+        self.requests = self.refreshed = 0  # for pages, and those of them that a person asked for
         self._eras = [_Era(-math.inf, [])]
         self._pages, self._graph = _PageNumbers(), _LinkGraph()
         self._by_host: defaultdict[str, bytearray] = defaultdict(bytearray)
@@ -147,10 +164,6 @@ class Conduct:
         self._may_retry: set[int] = set()
         self._surprises: Counter[int] = Counter()  # in a row, for each page
 
-    @property
-    def requests(self) -> int:
-        return sum(map(len, self._by_host.values())) // _PACKED.size
-
     def see(self, index: int, entry: Entry) -> None:
         """Takes whole entries, in ledger order."""
         moment = epoch(time_of(entry))
@@ -159,6 +172,9 @@ class Conduct:
             self._see_settings(moment, entry["settings"])
         elif entry["type"] == "links":
             self._see_links(index, moment, entry)
+        elif entry["type"] == "file":
+            era, page, ended = len(self._eras) - 1, self._pages[entry["url"]], moment + entry["elapsed_ms"] / 1000
+            self._add(entry["url"], _Request(era, moment, ended, index, page, 0, 0, _Result.FILE, entry["v"], False, 0))
         elif entry["type"] == "visit":
             page = self._pages[entry["url"]]
             if entry["elapsed_ms"] is not None:
@@ -175,7 +191,8 @@ class Conduct:
             era.latest = max(era.latest, moment)
 
     def _see_settings(self, moment: float, settings: Entry) -> None:
-        limits = {"max_bytes": 0, **settings["limits"], "site_files": settings.get("site_files", False)}
+        limits = dict.fromkeys(("max_bytes", "delay_factor", "max_crawl_delay_seconds"), 0) | settings["limits"]
+        limits |= {name: settings.get(name, False) for name in ("site_files", "follow_lastmod")}
         insort(self._eras[-1].limits, _Limits(moment, *(limits[name] for name in _Limits._fields[1:])))
         self._graph.roots.update(self._pages[seed] for seed in settings["seeds"])
 
@@ -211,8 +228,14 @@ class Conduct:
             result=_Result.FAILED if failed else _RESULTS.get(outcome) or _RESULTS.get(entry["reason"], _Result.OTHER),
             entry_format=entry["v"],
             may_be_retry=entry["v"] >= 2 and page in self._may_retry,
+            early=_EARLY.get(entry.get("early") or "", _Early.NO),
         )
-        self._by_host[urls.parts(entry["url"]).host] += _PACKED.pack(*request)
+        self._add(entry["url"], request)
+        self.requests += 1
+        self.refreshed += request.early == _Early.REFRESH
+
+    def _add(self, url: str, request: _Request) -> None:
+        self._by_host[urls.parts(url).host] += _PACKED.pack(*request)
 
     def _note_state(self, page: int, entry: Entry) -> None:
         """A page may be retried early after a surprise, a temporary redirect, or losing a text that it once had.
@@ -259,6 +282,8 @@ class Conduct:
                 continue
             if previous and self._comparable(previous, request) and (detail := _hurried(previous, request, limits)):
                 yield request, "cooldown", detail
+            if request.result == _Result.FILE:
+                continue
             if (earlier := latest.get(request.page)) and self._comparable(earlier, request):
                 limits_then = self._in_force(earlier.era, earlier.began, earlier.ended)
                 if detail := _repeated(earlier, request, limits_then, limits):
@@ -282,14 +307,19 @@ class Conduct:
 
 
 def _hurried(previous: _Request, request: _Request, limits: list[_Limits]) -> str | None:
-    gap, least = request.began - previous.ended, min(each.cooldown_seconds for each in limits)
+    gap, least = (
+        request.began - previous.ended,
+        min(each.wait_after(previous.ended - previous.began) for each in limits),
+    )
     if gap + _ROUNDING_SECONDS >= least:
         return None
-    return f"began {gap:.3f} s after the end of entry {previous.entry}, and cooldown_seconds was {least:g}"
+    return f"began {gap:.3f} s after the end of entry {previous.entry}, and the least wait was {round(least, 3):g} s"
 
 
 def _repeated(earlier: _Request, request: _Request, limits_then: list[_Limits], limits: list[_Limits]) -> str | None:
     """A revisit is scheduled under the limits of the earlier visit, so those count too."""
+    if request.early == _Early.REFRESH or (request.early and any(each.follow_lastmod for each in limits)):
+        return None
     cap_raised = max(each.max_bytes for each in limits) > min(each.max_bytes for each in limits_then or limits)
     if request.entry_format >= 2 and earlier.result == _Result.TOO_LARGE and cap_raised:
         return None

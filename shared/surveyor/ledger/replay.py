@@ -36,7 +36,7 @@ def replay(entries: Iterable[tuple[int, Entry]], links: bool = False) -> Iterato
     - `withdrawn` has every page that they withdraw, even if it was read again later.
     - `linking`, if `links` is true, has the links followed at each page's latest visit that parsed it.
     """
-    with closing(sqlite3.connect("", isolation_level=None)) as db:
+    with closing(sqlite3.connect("", isolation_level=None, check_same_thread=False)) as db:
         try:
             db.executescript(_SCHEMA)
             for index, entry in entries:

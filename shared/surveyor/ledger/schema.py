@@ -68,6 +68,8 @@ class _Limits(TypedDict):
     links_per_page: _Count
     max_depth: _Count
     max_bytes: NotRequired[_Count]
+    delay_factor: NotRequired[_Amount]
+    max_crawl_delay_seconds: NotRequired[_Amount]
 
 
 @with_config(_CONFIG)
@@ -75,6 +77,7 @@ class _Settings(TypedDict):
     seeds: _Urls
     limits: _Limits
     site_files: NotRequired[bool]
+    follow_lastmod: NotRequired[bool]
     publish: NotRequired[bool]
     uses: NotRequired[Annotated[list[_Word], Field(fail_fast=True)]]
 

@@ -1,0 +1,106 @@
+"""What a survey learns from its seeds' first answers: where the manual is, and which uses the site permits.
+
+Both are changes of settings, so the ledger records them. They are made before the answer is recorded, which then has
+its links followed like any other.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import combinations
+
+from surveyor.crawler import links, redirects
+from surveyor.crawler.models import Page
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.responses import Verdict
+from surveyor.crawler.stored_settings import apply_settings
+from surveyor.crawler.survey import Survey
+from surveyor.entries import Outcome
+from surveyor.errors import UsageError
+from surveyor.http import sections, urls
+from surveyor.http.directives import PUBLISH, Use
+from surveyor.settings import Settings
+
+Tell = Callable[[str], None]
+
+_WORDS = {Use.AI_TRAIN.value: "training", PUBLISH: "republishing"}
+
+
+def is_first_answer(page: Page) -> bool:
+    """Whether the page is a seed, or where one redirects to, and has never given a text."""
+    return page.depth == 0 and not page.edition
+
+
+def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell) -> None:
+    """Take in where a seed redirects within its own site, or the manual around it. No `include` glob is widened."""
+    survey.refresh()
+    settings = survey.settings
+    if not (verdict.hrefs and settings.leaves_free(page.url)):
+        return
+    found = links.resolved(verdict.hrefs, page.url, verdict.base)
+    if verdict.outcome == Outcome.REDIRECT:
+        target = found[0] if found else page.url
+        is_usable = redirects.is_same_site(page.url, target) and not urls.secret_parameter(target)
+        if settings.site_files and is_usable and _take_in(survey, page, [target, sections.own_folder(target)]):
+            tell(f"{page.url} leads to {target}, so the survey starts from there.")
+    elif settings.keep_to_sections and not sections.is_below(page.url, page.seed):
+        relative = links.resolved((href for href in verdict.hrefs if href.startswith("../")), page.url, verdict.base)
+        folder = sections.manual_around(page.url, found, relative)
+        if folder != sections.own_folder(page.url) and _take_in(survey, page, [folder]):
+            tell(f"{page.url} is one page of a manual, so the survey reads all of {folder}")
+
+
+def _take_in(survey: Survey, page: Page, addresses: list[str]) -> bool:
+    """False if the first of them is on the surface already, or cannot be put there."""
+    settings, first = survey.settings, addresses[0]
+    if first in settings.surface and (not first.endswith("/") or f"{first}*" in settings.surface):
+        return False
+    with suppress(UsageError):  # as when its host needs an identity, and the seed's did not
+        taken = [*settings.sections.get(page.seed, ()), *addresses]
+        wider = settings.changed(sections=settings.sections | {page.seed: taken})
+        if wider.sections != settings.sections and f"{addresses[-1]}*" in wider.surface:
+            apply_settings(survey, wider)
+            return True
+    return False
+
+
+def give_up_uses(survey: Survey, seed: str, refuses: Callable[[Policy], bool], tell: Tell) -> bool:
+    """For a seed whose site refuses one of the survey's needs. Says whether it does so no longer.
+
+    A survey that holds pages, or whose operator chose its uses, is only told what would narrow it.
+    """
+    survey.refresh()
+    settings, host = survey.settings, urls.parts(seed).host
+    needs = [need for need in _WORDS if need in settings.needs and [need] != settings.uses]
+    choices = (chosen for count in (1, 2) for chosen in combinations(needs, count))
+    least = next((each for each in choices if not refuses(survey.policy.under(settings.without(each)))), None)
+    if least is None:
+        return False
+    narrower, said = settings.without(least), f"{host} refuses {' and '.join(_WORDS[need] for need in least)}"
+    holds_pages = any(origin.held for each in survey.hosts() for origin in each.origins.values())
+    if not holds_pages and set(least).issubset(settings.may_give_up):
+        with suppress(UsageError):  # a stack cannot stop publishing
+            apply_settings(survey, narrower)
+            tell(f"{said}, so this is now {described(narrower)}.")
+            return True
+    options = f"--uses {','.join(narrower.uses)} " * (narrower.uses != settings.uses) + "--private" * (PUBLISH in least)
+    tell(f"{said}. To narrow the whole survey and read it: surveyor crawl {options.strip()}; surveyor refresh {seed}")
+    return False
+
+
+def apply_rules(survey: Survey, origin: str, tell: Tell) -> None:
+    """Call when an origin's rules have been read, and before its pages are reviewed under them."""
+    host = survey.host(urls.parts(f"{origin}/").host)
+    settings = survey.settings
+    starts = (*settings.seeds, *(url for taken in settings.sections.values() for url in taken))
+    for url in (url for url in starts if url.startswith(f"{origin}/")):
+        refusal = survey.policy.site_refusal(host, url)
+        page = survey.page(url) if refusal and refusal.outcome == Outcome.OPTED_OUT else None
+        if page and is_first_answer(page) and not page.parked:
+            give_up_uses(survey, url, lambda policy: policy.site_refusal(host, url) is not None, tell)  # noqa: B023
+            return
+
+
+def described(settings: Settings) -> str:
+    *first, last = settings.uses
+    uses = f"{', '.join(first)} and {last}" if first else last
+    return f"a {'public' if settings.publish else 'private'} survey, for {uses}"

@@ -1,0 +1,122 @@
+"""Reading a page before its time (promise 6): because a person asks, or because a sitemap's date has moved on.
+
+A sitemap has to earn that right. Each page that it makes due in vain counts against its origin, and each that had
+changed counts for it. Once too many were in vain, the rest go back to their usual time, and from then on each round of
+sitemaps may make only a few pages due, until those prove to have changed.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from surveyor.crawler import robots_cache, schedule
+from surveyor.crawler.models import Early, Host, Origin, Page, Tier, new_queue, page_key, pages_of
+from surveyor.crawler.policy import Policy
+from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
+from surveyor.http import urls
+from surveyor.store.records import decode, scan
+
+FALSE_DATES = 20  # too many
+RETRIED_DATES = 5  # of them are forgiven at each round
+_TRUE_DATE = 3  # false ones that it makes up for
+_AT_ONCE = 45  # pages in a transaction, each perhaps of another host
+_WAITING_LOOKED_AT = 20_000
+
+
+def pages_named(survey: Survey, addresses: Sequence[str], *, prefix: bool) -> Iterator[Page]:
+    """The survey's pages at those addresses, or below them. With no address, all that have been requested."""
+    if addresses and not prefix:
+        for url in addresses:
+            yield from islice(filter(None, map(survey.page, urls.spellings(url))), 1)
+        return
+    starts = tuple(url.partition("://")[2] for url in addresses)
+    for host in survey.hosts():
+        if not addresses or any(urls.parts(url).host == host.name for url in addresses):
+            pages = (page for page in scan(survey.table, Page, pages_of(host.name)) if page.ended_at)
+            yield from (page for page in pages if not starts or page.url.partition("://")[2].startswith(starts))
+
+
+def ask_for(survey: Survey, pages: Iterable[Page]) -> Counter[str]:
+    """Have these pages requested before all others, once each. Counts them under "asked", or what keeps them out."""
+    counts, wanted = Counter[str](), []
+    for page in pages:
+        counts[page.left_out or page.parked or "asked"] += 1
+        wanted.append(page.url)
+    _change_each(survey, wanted, lambda page: setattr(page, "early", Early.REFRESH))
+    retry_unreached(survey)
+    return counts
+
+
+def retry_unreached(survey: Survey) -> None:
+    for host in survey.hosts():
+        if any(origin.unreached for origin in host.origins.values()):
+            survey.atomically(partial(robots_cache.retry_unreached, host.name))
+
+
+def bring_forward(survey: Survey, score: Callable[[Page], float], most: int = 20) -> int:
+    """Have the waiting pages with the highest scores above 0 read next, the best first. Gives how many there are."""
+    queues = (new_queue(origin) for host in survey.hosts() for origin in host.origins)
+    keys = [key for queue in queues for key in survey.table.peek(queue, _WAITING_LOOKED_AT)]
+    pages = (decode(Page, body) for body in survey.table.get_many(keys).values())
+    best = sorted((-points, page.rank, page.url) for page in pages if (points := score(page)) > 0)[:most]
+    places, now = {url: place for place, (*_, url) in enumerate(best)}, survey.clock.now()
+
+    def move(page: Page) -> None:
+        page.tier, page.found_at, page.position = Tier.WANTED, now, places[page.url]
+
+    _change_each(survey, list(places), move)
+    return len(places)
+
+
+def _change_each(survey: Survey, addresses: list[str], change: Callable[[Page], None]) -> None:
+    def step(some: list[str], txn: Transaction) -> None:
+        txn.prefetch(map(page_key, some))
+        for page in filter(None, map(txn.page, some)):
+            if page.is_queued:
+                change(page)
+                page.due_at = schedule.due_at(page, txn.policy.limits)
+                txn.put_page(page)
+
+    for start in range(0, len(addresses), _AT_ONCE):
+        survey.atomically(partial(step, addresses[start : start + _AT_ONCE]))
+
+
+def begin_round(origin: Origin) -> int | None:
+    """Forgive a few false dates. Gives the round's `probes`."""
+    in_doubt = origin.false_dates >= FALSE_DATES
+    origin.false_dates = min(origin.false_dates, FALSE_DATES - RETRIED_DATES)
+    return FALSE_DATES if in_doubt else None
+
+
+def note_date(txn: Transaction, host: Host, page: Page, date: int) -> None:
+    """A sitemap gives a known page this date. The first one that it gives counts only if it follows the reading."""
+    state, limits = host.origin(urls.parts(page.url).origin).sitemaps, txn.policy.limits
+    if date <= page.lastmod or not txn.policy.settings.follow_lastmod:
+        return
+    is_retried = 0 < page.failures < schedule.FAILED_FOR_GOOD
+    if page.ended_at and (page.lastmod or date > page.ended_at) and not (is_retried or page.early or page.parked):
+        if (not page.lastmod and txn.now < page.ended_at + limits.robots_ttl_seconds) or (state and state.probes == 0):
+            return  # the next round finds the same date
+        if state and state.probes:
+            state.probes -= 1
+            txn.put(host)
+        page.early = Early.LASTMOD
+        page.due_at = schedule.due_at(page, limits)
+    page.lastmod = date
+    txn.put_page(page)
+
+
+def note_reading(host: Host, before: Page, page: Page) -> None:
+    if before.early == Early.LASTMOD:
+        origin = host.origin(urls.parts(page.url).origin)
+        in_vain = (page.state, page.sha256, page.moved_to) == (before.state, before.sha256, before.moved_to)
+        origin.false_dates = origin.false_dates + 1 if in_vain else max(origin.false_dates - _TRUE_DATE, 0)
+
+
+def has_lost_its_right(policy: Policy, host: Host, page: Page) -> bool:
+    """Whether a date made the page due that may no longer do so."""
+    return page.early == Early.LASTMOD and (
+        not policy.settings.follow_lastmod or host.origin(urls.parts(page.url).origin).false_dates >= FALSE_DATES
+    )

@@ -1,0 +1,67 @@
+"""Which part of a host a typed address stands for. No I/O."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+
+from surveyor.http import editions, urls
+
+_NEARLY_ALL = 0.9
+_FILE = re.compile(r"\.(?:[A-Za-z]{2,5}|markdown)$")  # `index.html` is a file, but `3.11` and `v2.x` are folders
+
+
+def own_folder(url: str) -> str:
+    """The folder that an address names, or else the one that it is in."""
+    address = url.partition("?")[0]
+    return urls.folder(address) if _FILE.search(address) or address.endswith("/") else f"{address}/"
+
+
+def section_globs(seeds: Sequence[str]) -> list[str]:
+    """Globs that keep each host to its seeds' own folders, unless one of those is its root."""
+    folders = dict.fromkeys(map(own_folder, seeds))
+    whole = {urls.parts(folder).host for folder in folders if urls.parts(folder).target == "/"}
+    return [f"{folder}*" for folder in folders if urls.parts(folder).host not in whole]
+
+
+def is_below(url: str, seed: str) -> bool:
+    """Only a folder, or a folder's index, has pages below it."""
+    seed, url = (re.sub(r"/index\.\w{2,5}$", "/", each.partition("?")[0]) for each in (seed, url))
+    return not _FILE.search(seed) and url.startswith(own_folder(seed)) and url != own_folder(seed)
+
+
+def manual_around(page: str, links: Sequence[str], relative: Sequence[str]) -> str:
+    """The folder of the manual that a page belongs to. `relative` are those of its links that begin with `../`.
+
+    A page with pages below it heads its own section. Otherwise it is the smallest folder that holds most of the page's
+    links, within its version and language. That is judged in two steps, so that neither a site's header nor one long
+    chapter decides: half of the links choose the top folder, and nearly all of those choose a folder within it.
+    The folder also holds every relative link, since a generator writes those only within its own manual.
+    """
+    if any(is_below(link, page) for link in links):
+        return own_folder(page)
+    folders = _folders_down_to(page)
+    links = [link for link in links if link.startswith(folders[0]) and not urls.is_asset(link)]
+    if not relative and sum(not page.startswith(link) for link in links) < 2:  # a way home says nothing of a manual
+        return own_folder(page)
+
+    def held(folder: str, among: Sequence[str]) -> int:
+        return sum(f"{link}/".startswith(folder) for link in among)
+
+    if len(folders) == 1 or (inside := held(folders[1], links)) * 2 <= len(links):
+        return folders[0]
+    own = held(folders[0], relative)
+    fitting = [f for f in folders if held(f, links) >= _NEARLY_ALL * inside and held(f, relative) == own]
+    return fitting[-1]
+
+
+def _folders_down_to(page: str) -> list[str]:
+    """From the innermost folder that is a version or a language, or else from the root."""
+    origin, _, _, target = urls.parts(page)
+    names = urls.folder(target).split("/")[:-1]
+    folders = list(accumulate((f"{name}/" for name in names), initial=origin))[1:]
+    edition = editions.edition(page)
+    marks = [n for n, name in enumerate(names) if editions.is_language(name)]
+    marks += [
+        n for n, folder in enumerate(folders) if edition.version and folder == f"{edition.before}{edition.version}/"
+    ]
+    return folders[max(marks, default=0) :]

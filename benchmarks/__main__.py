@@ -6,7 +6,20 @@ from pathlib import Path
 
 from benchmarks import harness
 
-NAMES = ("crawl", "extraction", "planning", "commands", "ledger", "site", "corpus", "export", "aws", "training")
+NAMES = (
+    "crawl",
+    "pasting",
+    "freshness",
+    "extraction",
+    "planning",
+    "commands",
+    "ledger",
+    "site",
+    "corpus",
+    "export",
+    "aws",
+    "training",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))

@@ -19,7 +19,40 @@ from typing import NamedTuple
 Row = tuple[str, str, str]  # what, target, measured
 Pages = Callable[[str], bytes | None]  # from a path to its HTML
 
-DEBIAN_DOCS = (Path("/usr/share/doc/python3.11/html"), Path("/usr/share/doc/postgresql-doc-15/html"))
+
+class Site(NamedTuple):
+    root: Path
+    front: str = ""
+
+
+_DOC = Path("/usr/share/doc")
+# The front pages of real sites, by their Debian packages. A site is all that lies in its root.
+MANUALS = {
+    "python3.11-doc": Site(_DOC / "python3.11/html"),
+    "postgresql-doc-15": Site(_DOC / "postgresql-doc-15/html"),
+    "python-django-doc": Site(_DOC / "python-django-doc/html"),
+    "sqlite3-doc": Site(_DOC / "sqlite3"),
+    "git-doc": Site(_DOC / "git-doc"),
+}
+REFERENCES = {
+    "libcppunit-doc": Site(_DOC / "libcppunit-doc/html"),
+    "libcommons-lang3-java-doc": Site(_DOC / "libcommons-lang3-java/api"),
+    "libghc-lens-doc": Site(_DOC / "libghc-lens-doc/html"),
+    "libglib2.0-doc": Site(_DOC / "libglib2.0-doc/glib"),
+    "erlang-doc": Site(_DOC / "erlang-doc", "doc/index.html"),
+    "asciidoctor-doc": Site(_DOC / "asciidoctor-doc/html"),
+    "rust-doc": Site(_DOC / "rust-doc/html/std"),
+}
+OTHERS = {
+    "maxima-doc": Site(_DOC / "maxima-doc/html", "maxima_toc.html"),
+    "gap-doc": Site(Path("/usr/share/gap/doc/ref"), "chap0.html"),
+    **{
+        f"debian-reference-{code}": Site(Path("/usr/share/debian-reference"), f"index.{code}.html")
+        for code in ("ja", "zh-cn", "de")
+    },
+    "apache2-doc": Site(_DOC / "apache2-doc/manual/en"),
+}
+DEBIAN_DOCS = (MANUALS["python3.11-doc"].root, MANUALS["postgresql-doc-15"].root)
 
 
 # pip compiles what it installs, the peers included. A checkout that may not write bytecode would do so at every start.

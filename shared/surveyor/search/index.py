@@ -181,8 +181,13 @@ class SearchIndex:
         return int(self.db.execute("SELECT count(*) FROM pending").fetchone()[0])
 
     def passage(self, page: PageRow, passage_id: int) -> Passage:
+        """One with no text of its own is given that of the line which it shares."""
         sql = f"SELECT start, level, anchor, path, text FROM passage_{page.shard} WHERE id = ?"
-        return Passage._make(self.db.execute(sql, (passage_id,)).fetchone())
+        passage = Passage._make(self.db.execute(sql, (passage_id,)).fetchone())
+        if passage.text:
+            return passage
+        sql = f"SELECT text FROM passage_{page.shard} WHERE id > ? AND text != '' LIMIT 1"
+        return passage._replace(text=self.db.execute(sql, (passage_id,)).fetchone()[0])
 
     def passage_after(self, page: PageRow, passage_id: int) -> Passage | None:
         sql = f"SELECT min(id) FROM passage_{page.shard} WHERE id > ? AND id < ?"

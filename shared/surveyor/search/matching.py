@@ -15,7 +15,8 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from surveyor.search.index import LENGTH_STEPS, PAGE_SHIFT, PageRow, SearchIndex, Shard
-from surveyor.search.passages import heading_tag, keyword_tag, name_tag
+from surveyor.search.names import TypedName, name_tag, owner_tag
+from surveyor.search.passages import heading_tag, keyword_tag
 from surveyor.search.query import Query, Role, Term, telling, terms_of
 from surveyor.search.words import in_heading, stems, words_of
 
@@ -29,8 +30,8 @@ _STEMS_TRIED, _PASSAGES_FOR_SPELLING = 3, 12
 # A passage's key is its id with the number of its index above it, so keys from several indexes can be mixed.
 INDEX_SHIFT = 56
 
-_IN_HEADING, _WHOLE_HEADING, _DEFINES = 0.5, 1.0, 1.5
-_WORTH = {Role.VALUE: 0.3}
+_IN_HEADING, _WHOLE_HEADING, _DEFINES = 0.5, 1.0, 2.5
+_WORTH = {Role.VALUE: 0.3, Role.FILLER: 0.4}
 _BY_LENGTH = [1 / (0.8 + 0.045 * step) for step in range(LENGTH_STEPS)]
 
 
@@ -94,9 +95,9 @@ class Matcher:
         query, postings = replace(self._query, terms=tuple(found)), list(found.values())
         in_headings = [self._sample(_expression(term, heading=True)) for term in query.terms]
         whole = self._sample(_quoted(heading_tag(query.text)))
-        defining = self._sample(_quoted(name_tag(query.name))) if query.name else Postings("")
-        self._finish([*postings, *in_headings, whole, defining])
-        self._combine(postings, in_headings, defining)
+        definitions = [self._sample(expression) for expression in _definitions(query.name)]
+        self._finish([*postings, *in_headings, whole, *definitions])
+        self._combine(postings, in_headings, definitions)
         rarity = [_rarity(each.estimate, self._passages) * _WORTH.get(term.role, 1) for term, each in found.items()]
         scores: dict[int, float] = defaultdict(float)
         for weight, in_text, in_title in zip(rarity, postings, in_headings, strict=True):
@@ -105,7 +106,8 @@ class Matcher:
                 scores[key] += by_length[key % LENGTH_STEPS]
             _add(scores, in_title.keys, weight * _IN_HEADING)
         _add(scores, whole.keys, (sum(rarity) or 1) * _WHOLE_HEADING)
-        _add(scores, defining.keys, sum(rarity) * _DEFINES)
+        for defining in definitions:
+            _add(scores, defining.keys, sum(rarity) * _DEFINES)
         if phrases := [each for term, each in found.items() if term.required]:
             pages = set.intersection(*(set(each.by_page) for each in phrases))
             scores = {key: scores[key] for each in phrases for key in each.keys if key >> PAGE_SHIFT in pages}
@@ -214,7 +216,7 @@ class Matcher:
                     del postings.unfinished[0]
             postings.estimate = max(postings.estimate if postings.unfinished else 0, len(postings.keys))
 
-    def _combine(self, postings: list[Postings], in_headings: list[Postings], defining: Postings) -> None:
+    def _combine(self, postings: list[Postings], in_headings: list[Postings], definitions: list[Postings]) -> None:
         """Find the common terms where they matter most: all in one passage, beside a rare term, or in a heading."""
         if common := [each for each in postings if each.unfinished]:
             self._window(common)
@@ -222,8 +224,9 @@ class Matcher:
                 self._window(common, f" AND ({' OR '.join(rare)})")
         if any(each.unfinished for each in in_headings):
             self._window(in_headings)
-        if defining.unfinished:
-            self._window([defining, *postings])
+        for defining in definitions:
+            if defining.unfinished:
+                self._window([defining])
         for in_text, in_title in zip(postings, in_headings, strict=True):
             if in_text.unfinished:
                 in_text.keys |= in_title.keys
@@ -258,9 +261,18 @@ def _quoted(tokens: str) -> str:
 
 def _expression(term: Term, *, heading: bool = False) -> str:
     spellings = [in_heading(words) if heading else " ".join(words) for words in term.spellings]
-    if term.role is Role.KEYWORD and not heading:
-        spellings[0] = keyword_tag(term.words[0])
+    if term.role is Role.KEYWORD:
+        spellings[0] = heading_tag(term.typed) if heading else keyword_tag(term.words[0])
     return f"({' OR '.join(map(_quoted, spellings))})"
+
+
+def _definitions(name: TypedName | None) -> Iterator[str]:
+    """Expressions for the sections that define the name, and for those that do so under its qualifier."""
+    if name:
+        own, inherited = (_quoted(name_tag(name.parts[-1], inherited=each)) for each in (False, True))
+        yield own
+        if name.parts[1:]:
+            yield f"({own} OR {inherited}) AND {_quoted(owner_tag(name.parts[-2]))}"
 
 
 def _one_edit_from(word: str) -> Iterator[str]:

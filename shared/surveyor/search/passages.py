@@ -5,27 +5,25 @@ A passage is a section, or a part of a long one. A page's passages, joined in or
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from surveyor.extract.metadata import Metadata, Section, load, spans
 from surveyor.http import editions, urls
 from surveyor.http.editions import Aside
 from surveyor.ledger.duplicates import canonical_of
-from surveyor.search import english
-from surveyor.search.words import folded, hashed, in_heading, spelt, tag, unnumbered, words_of
+from surveyor.search import english, names
+from surveyor.search.names import DEFINITION, definition_tags
+from surveyor.search.words import hashed, in_heading, spelt, tag, unnumbered, words_of
 
 LONGEST = 1600  # characters
-DEFINITION = 7  # the lowest `level` of a section that defines a name
 _MAX_SECTIONS = 100_000  # of one page. The rest of its text is searched as part of the last
 _MAX_TITLE_LENGTH = 300
 _MAX_LEVEL = 12
 _MANY_LINKS = 300
 _WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: 0.3, Aside.SOURCE: 0.3, None: 1.0}
 
-_NAME = re.compile(r"[\w$]+(?:(?:[.#-]|::)[\w$]+)*")
-_AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*→")
 _KEYWORD = re.compile(f"`(?<![^ (]`)((?i:{'|'.join(sorted(english.KEYWORDS))}))[` ]")
-_QUALIFIER = re.compile(r"[.#]|::")
 _TITLES = {
     Aside.RELEASE_NOTES: re.compile(
         r"\b(?:release notes|change ?log|what['\u2019]s new|(?:release|version) history"
@@ -44,11 +42,14 @@ class Passage(NamedTuple):
     level: int  # of the section that it begins. 0 if it continues one, or comes before the first
     anchor: str | None  # its section's, or else that of the nearest section around it
     path: str  # the titles of the sections around it, outermost first, one a line
-    text: str
+    text: str  # empty for a name that shares its line with the next
 
     @property
     def heading(self) -> str:
         return self.path.rpartition("\n")[2]
+
+    def section(self, title: str | None) -> names.Section:
+        return names.Section(self.level, self.anchor, self.path, title or "")
 
 
 class Outline(NamedTuple):
@@ -69,7 +70,8 @@ def cut(url: str, text: str, meta: bytes | None) -> Outline:
     for section, end, _, path in spans(sections, len(text)):
         anchors[len(path) :] = [(section.anchor or "")[: urls.MAX_URL_LENGTH] or anchors[len(path) - 1]]
         titles = "\n".join(map(_one_line, path))
-        passages += _parts(Passage(section.start, section.level, anchors[-1], titles, text[section.start : end]))
+        whole = Passage(section.start, section.level, anchors[-1], titles, text[section.start : end])
+        passages += _parts(whole) if end - section.start > LONGEST else [whole]
     title = _one_line(metadata.title) if metadata.title else None
     subject = [word for word in words_of(title or "") if not (word[0].isdigit() or editions.is_version(word))]
     outline = [title or url, *(section.anchor or section.title for section in sections)]
@@ -82,12 +84,15 @@ def _one_line(title: str) -> str:
 
 
 def _sound(sections: list[Section], length: int) -> list[Section]:
-    """A mirror's metadata comes from a stranger, so a section that is out of place is passed over."""
+    """A mirror's metadata comes from a stranger, so a section that is out of place is passed over.
+
+    Names that are defined on one line start at the same place.
+    """
     kept, least = [], 0
     for section in sections[:_MAX_SECTIONS]:
         if least <= section.start < length and 0 < section.level <= _MAX_LEVEL:
             kept.append(section)
-            least = section.start + 1
+            least = section.start + (section.level < DEFINITION)
     return kept
 
 
@@ -113,33 +118,6 @@ def _weight(url: str, metadata: Metadata, length: int) -> float:
     return _WEIGHTS[aside] * (1 - min(max(1.5 * (linked - 0.25), 0), 0.6))
 
 
-def defined_names(passage: Passage) -> dict[str, float]:
-    """The identifiers that the passage's own heading introduces, each with a certainty from 0 to 1."""
-    if not passage.level:
-        return {}
-    heading = unnumbered(passage.heading)
-    after = _AFTER_NAME.search(heading, 1)
-    lead = heading[: after.start()] if after else heading
-    called = after is not None and after[0] == "(" and not lead.endswith(" ")
-    found = {}
-    for names in filter(None, map(_NAME.findall, lead.split(","))):
-        if len(names) == 1 or called:
-            found[names[-1]] = 1.0 if len(names) <= 3 else 0.2  # a sentence that ends in a call defines nothing
-        elif passage.level >= DEFINITION:  # `class Path` or `replay_lag interval`: the anchor may tell which it is
-            anchored = [name for name in names if (passage.anchor or "").endswith(name_parts(name)[-1])]
-            found |= {anchored[-1]: 1.0} if anchored else dict.fromkeys((names[0], names[-1]), 1 / len(names))
-    return found
-
-
-def name_parts(name: str) -> list[str]:
-    return _QUALIFIER.split(name)
-
-
-def name_tag(name: str) -> str:
-    """Only the last part counts, since pages and people qualify a name in different ways."""
-    return tag(f"={folded(name_parts(name)[-1])}")
-
-
 def heading_tag(heading: str) -> str:
     """One token for a whole heading, whatever its case, accents and punctuation."""
     return tag(f"#{' '.join(words_of(heading)) or heading.strip()}")
@@ -156,12 +134,17 @@ def keyword_tag(keyword: str) -> str:
 
 def indexed_text(passage: Passage, title: str | None) -> str:
     """The passage's words, then tokens for its heading and names. The first passage stands for the title too."""
-    headings = {passage.heading} if passage.level else set()
-    if title and not passage.start:
-        headings.add(title)
-    tokens = [spelt(passage.text), *map(name_tag, defined_names(passage)), *map(keyword_tag, keywords(passage.text))]
-    for heading in headings:
-        if passage.level >= DEFINITION:
-            heading = heading.partition("(")[0] or heading
-        tokens += (in_heading(words_of(heading)), *map(heading_tag, {heading, unnumbered(heading)}))
+    tokens = [spelt(passage.text), *map(keyword_tag, keywords(passage.text))]
+    if passage.level:
+        tokens += definition_tags(passage.section(title))
+        tokens.append(_heading_tokens(passage.heading, passage.level >= DEFINITION))
+    if title and not passage.start and not (passage.level and title == passage.heading):
+        tokens.append(_heading_tokens(title, False))
     return " ".join(tokens)
+
+
+@lru_cache(maxsize=1024)  # a reference repeats its headings
+def _heading_tokens(heading: str, is_definition: bool) -> str:
+    if is_definition:
+        heading = heading.partition("(")[0] or heading
+    return " ".join((in_heading(words_of(heading)), *map(heading_tag, {heading, unnumbered(heading)})))

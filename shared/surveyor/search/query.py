@@ -10,6 +10,7 @@ from typing import NamedTuple
 from surveyor.errors import UsageError
 from surveyor.http import editions
 from surveyor.search import english
+from surveyor.search.names import TypedName
 from surveyor.search.scope import Scope, place_named
 from surveyor.search.words import UNSPACED, spelt_alike, words_of
 
@@ -41,7 +42,8 @@ class Role(Enum):
     WORD = auto()
     PHRASE = auto()  # it was in quotes, and has to be there
     VALUE = auto()  # the asker's own name or value, in a pasted error or call
-    KEYWORD = auto()  # `with` in `with statement`. It counts in code, in a heading, or beside its neighbour
+    FILLER = auto()  # it says little of what is wanted
+    KEYWORD = auto()  # `with` in `with statement`. Its first spelling counts only in code
     FRAGMENT = auto()  # a few characters of an unspaced script, which may or may not be a word
 
 
@@ -68,10 +70,8 @@ class Query:
     scope: Scope | None
 
     @property
-    def name(self) -> str | None:
-        """The identifier that the query consists of, if it does: `str.split` for `str.split()`."""
-        found = re.fullmatch(r"\W*?([\w$][\w$.:#/>-]*?)(?:\([^()]*\))?[^\w\s]*", self.text)
-        return found and found[1]
+    def name(self) -> TypedName | None:
+        return TypedName.of(self.text)
 
 
 def parse(typed: str, site: str | None = None, version: str | None = None) -> Query:
@@ -156,16 +156,21 @@ def _fragments(typed: str) -> Iterator[Term]:
 
 
 def _with_keywords(terms: list[Term]) -> list[Term]:
-    """A word such as `with` is the very subject if it is in backticks, or before a word such as `statement`."""
-    marked = []
-    for term, following in zip(terms, [*terms[1:], None], strict=False):
-        if _is_stop_word(term) and term.words[0] in english.KEYWORDS:
-            if following and following.words[0].removesuffix("s") in english.SYNTAX:
-                term = Term(term.typed, (term.words, term.words + following.words), Role.KEYWORD)
-            elif len(terms) == 2 or "`" in term.typed:
-                together = tuple(word for each in terms for word in each.words) if len(terms) == 2 else term.words * 2
-                term = Term(term.typed, (term.words, together), Role.KEYWORD)
-        marked.append(term)
+    """A word such as `with` is the very subject if it is in backticks, or before a word such as `statement`.
+
+    So it is in a query of two words, as in `yield from`.
+    """
+    marked = list(terms)
+    for place, term in enumerate(terms):
+        if not _is_stop_word(term) or term.words[0] not in english.KEYWORDS:
+            continue
+        if any(following.words[0].removesuffix("s") in english.SYNTAX for following in terms[place + 1 : place + 2]):
+            marked[place + 1] = terms[place + 1]._replace(role=Role.FILLER)
+        elif len(terms) != 2 and "`" not in term.typed:
+            continue
+        pairs = [(*term.words, noun) for noun in sorted(english.SYNTAX)]
+        pairs += [terms[0].words + terms[1].words] if len(terms) == 2 else []
+        marked[place] = Term(term.typed, (term.words, *dict.fromkeys(pairs)), Role.KEYWORD)
     return marked
 
 

@@ -8,12 +8,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from surveyor.search.copies import Held, by_version
 from surveyor.search.index import PAGE_SHIFT, PageRow, SearchIndex
 from surveyor.search.matching import INDEX_SHIFT, Matches
-from surveyor.search.passages import DEFINITION, Passage, defined_names, keywords, name_parts
+from surveyor.search.names import DEFINITION, TypedName, fit
+from surveyor.search.passages import Passage, keywords
 from surveyor.search.query import Role
 from surveyor.search.snippets import Finder
 from surveyor.search.words import unnumbered, words_of
@@ -21,6 +23,7 @@ from surveyor.search.words import unnumbered, words_of
 DEPTH = 1000  # pages that a search can list
 _READ = 120  # passages that are scored closely
 _READ_FROM_A_PAGE = 4
+_READ_FOR_A_NAME = 4  # more from each page, which may define it several times
 
 _K1, _B, _USUAL_WORDS = 1.2, 0.3, 110  # BM25's parameters, and a passage's usual length
 _IN_HEADING, _IN_PATH = 0.8, 0.7  # a term there counts as this many more occurrences
@@ -29,7 +32,8 @@ _PHRASE = 0.3  # the whole query is there, word for word
 _EXACT = 0.3  # identifiers are spelt as they were typed
 _HEADING, _TITLE = 0.6, 0.9  # the query and the heading, or the page's title, are much the same words
 _WHOLE_HEADING, _WHOLE_TITLE = 0.8, 2.0  # they are the very same
-_DEFINES = 2.5
+_DEFINES = 10
+_SIGNATURE = 0.15  # of that, for a call that opens a line or a table's row
 _NEXT_BEST = (1, 0.3, 0.15, 0.07)  # what a page's passages count for, best first
 _WHOLE_PAGE = 0.4
 _MEANING = 2.5
@@ -69,18 +73,30 @@ def rank(indexes: Sequence[SearchIndex], matches: Matches, meaning: Meaning | No
         if best_keys.setdefault(key >> PAGE_SHIFT, key) == key and len(best_keys) > DEPTH + DEPTH // 2:
             break
     pages = _current_pages(indexes, best_keys, matches)
-    keys = dict.fromkeys([*_to_read(order, pages), *(key for key in nearest if key >> PAGE_SHIFT in pages)])
+    keys = dict.fromkeys(
+        [
+            *_to_read(order, pages, matches.query.name is not None),
+            *(key for key in nearest if key >> PAGE_SHIFT in pages),
+        ]
+    )
     candidates = _read(indexes, pages, keys)
     scorer, by_page = _Scorer(matches, candidates), defaultdict(list)
     for each in candidates:
         score = scorer.passage(each) + (_MEANING * max(meaning.similarity(each.key), 0) if meaning else 0)
         by_page[each.key >> PAGE_SHIFT].append((score, each))
-    ranked = []
+    ranked, name = [], matches.query.name
     for page_key, scored in by_page.items():
         best = heapq.nlargest(len(_NEXT_BEST), scored, key=lambda pair: pair[0])
         score = sum(share * score for share, (score, _) in zip(_NEXT_BEST, best, strict=False))
         score += scorer.page(page_key, pages[page_key], best[0][1].title)
-        ranked.append(_ranked(indexes, score * pages[page_key].weight, pages[page_key], best[0][1].key))
+        weight, shown = pages[page_key].weight, best[0][1]
+        score *= weight
+        if name:
+            defines, _, shown = max(
+                ((_defines(name, each), score, each) for score, each in scored), key=itemgetter(0, 1)
+            )
+            score += _DEFINES * defines * (1 + weight) / 2
+        ranked.append(_ranked(indexes, score, pages[page_key], shown.key))
     ranked.sort(key=lambda each: (-each.score, each.held.url))
     floor = ranked[-1].score if ranked else 0.0
     rest = [key for page_key, key in best_keys.items() if page_key in pages and page_key not in by_page]
@@ -119,13 +135,16 @@ def _current_pages(indexes: Sequence[SearchIndex], page_keys: Iterable[int], mat
     return {bases[first.within] + first.page.id: first.page for first, *_ in by_version(held)}
 
 
-def _to_read(order: list[int], pages: dict[int, PageRow]) -> list[int]:
+def _to_read(order: list[int], pages: dict[int, PageRow], is_name: bool) -> list[int]:
     """The best passages, with few from any one page. Pages with a low weight get fewer still."""
     chosen: list[int] = []
     taken: Counter[int] = Counter()
     for key in order:
         page = pages.get(key >> PAGE_SHIFT)
-        if page and taken[key >> PAGE_SHIFT] < (_READ_FROM_A_PAGE if page.weight > 0.8 else 1):
+        if (
+            page
+            and taken[key >> PAGE_SHIFT] < (_READ_FROM_A_PAGE if page.weight > 0.8 else 1) + _READ_FOR_A_NAME * is_name
+        ):
             taken[key >> PAGE_SHIFT] += 1
             chosen.append(key)
             if len(chosen) == _READ:
@@ -146,7 +165,7 @@ def _read(indexes: Sequence[SearchIndex], pages: dict[int, PageRow], keys: Itera
 class _Scorer:
     def __init__(self, matches: Matches, candidates: list[_Candidate]) -> None:
         self._matches, self._query = matches, matches.query
-        self._words, self._name = words_of(matches.query.text), matches.query.name
+        self._words = words_of(matches.query.text)
         # A term that no page has takes no share, or it would make every score small.
         rarity = [weight * bool(each.keys) for weight, each in zip(matches.rarity, matches.postings, strict=True)]
         self._shares = [weight / (sum(rarity) or 1) for weight in rarity]
@@ -155,24 +174,21 @@ class _Scorer:
         vocabulary = set().union(*(each.words for each in candidates), *line_words.values())
         self._finder = Finder(self._query.terms, vocabulary)
         self._line_words = line_words
-        self._line_places = {line: self._finder.places(words) for line, words in line_words.items()}
+        self._line_places = {line: self._places(words, line) for line, words in line_words.items()}
         typed = [term.typed.strip("`'.,:;?!") for term in self._query.terms]
         self._identifiers = [
             (word, share) for word, share in zip(typed, self._shares, strict=True) if _IDENTIFIER.search(word)
         ]
 
     def passage(self, candidate: _Candidate) -> float:
-        passage, places = candidate.passage, self._finder.places(candidate.words)
-        for number, term in enumerate(self._query.terms):
-            if term.role is Role.KEYWORD and term.words[0] not in keywords(passage.text):
-                places[number] = [run for run in places[number] if len(run) > 1]
+        passage, places = candidate.passage, self._places(candidate.words, candidate.passage.text)
         score = self._bm25(candidate, places) + _PAIRS * self._pairs(places)
         if len(self._words) > 1 and all(places) and f" {' '.join(self._words)} " in f" {' '.join(candidate.words)} ":
             score += _PHRASE
         score += _EXACT * sum(share for word, share in self._identifiers if _spelt_in(word, passage.text))
         if 0 < passage.level < DEFINITION:
             score += _HEADING * self._likeness(passage.heading) + _WHOLE_HEADING * self._is_query(passage.heading)
-        return score + (_DEFINES * _defines(self._name, passage) if self._name else 0)
+        return score
 
     def page(self, page_key: int, page: PageRow, title: str) -> float:
         """For how many of the page's passages have each term, and for its title."""
@@ -180,6 +196,13 @@ class _Scorer:
         counts = [each.by_page[page_key] for each in self._matches.postings]
         spread = sum(share * count / (count + damping) for share, count in zip(self._shares, counts, strict=True))
         return _WHOLE_PAGE * spread + _TITLE * self._likeness(title) + _WHOLE_TITLE * self._is_query(title)
+
+    def _places(self, words: list[str], text: str) -> list[list[range]]:
+        places = self._finder.places(words)
+        for number, term in enumerate(self._query.terms):
+            if term.role is Role.KEYWORD and len(words) > 1 and term.words[0] not in keywords(text):
+                places[number] = [run for run in places[number] if len(run) > 1]
+        return places
 
     def _bm25(self, candidate: _Candidate, places: list[list[range]]) -> float:
         *outer, heading = candidate.passage.path.split("\n")
@@ -223,23 +246,11 @@ def _spelt_in(word: str, text: str) -> bool:
     return word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
 
 
-def _defines(name: str, passage: Passage) -> float:
+def _defines(name: TypedName, candidate: _Candidate) -> float:
     """From 0 to 1: how surely this passage is where `name` is defined."""
-    asked, best = name_parts(name), 0.0
-    for defined, certainty in defined_names(passage).items():
-        parts = name_parts(defined)
-        if parts[-1].lower() != asked[-1].lower():
-            continue
-        if passage.anchor and (anchored := name_parts(passage.anchor))[-1] == parts[-1]:
-            parts = max(parts, anchored, key=len)
-        elif words_of(passage.anchor or "")[-1:] != words_of(defined)[-1:]:
-            certainty *= 0.7  # a site gives the main definition of a name an anchor of its own
-        context = set(words_of(f"{passage.path} {' '.join(parts)}"))
-        if parts[-len(asked) :] == asked:
-            fit = 1.0 if parts == asked else 0.8
-        else:
-            fit = 0.2 + 0.5 * context.issuperset(words_of(name)) * (1 if parts[-1] == asked[-1] else 0.7)
-        best = max(best, fit * certainty * (0.7 if 1 < passage.level < DEFINITION else 1))
-    if not best and name in passage.text and re.search(rf"{_LINE_LEAD}{re.escape(name)}`? ?\(", passage.text):
-        return 0.35  # a signature that opens a line or a table's row
-    return best
+    passage, last = candidate.passage, name.parts[-1]
+    if passage.level and (found := fit(name, passage.section(candidate.title))):
+        return found
+    written = r"(?:[.#]|::?|->)".join(map(re.escape, name.parts))
+    is_signature = last in passage.text and re.search(rf"{_LINE_LEAD}{written}`? ?\(", passage.text)
+    return _SIGNATURE if is_signature else 0.0

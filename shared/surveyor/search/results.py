@@ -12,7 +12,8 @@ from surveyor.ledger.duplicates import url_order
 from surveyor.search.copies import Held, Wording, original_text, versions_of
 from surveyor.search.index import SearchIndex
 from surveyor.search.matching import Matcher, Matches
-from surveyor.search.passages import DEFINITION, Passage
+from surveyor.search.names import DEFINITION
+from surveyor.search.passages import Passage
 from surveyor.search.query import Query, Role, Term
 from surveyor.search.ranking import DEPTH, Meaning, Ranked, rank
 from surveyor.search.snippets import Piece, finder_for, plain, starts_in_code

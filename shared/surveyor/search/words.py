@@ -25,7 +25,9 @@ _ACCENTED = re.compile("[\u00e0-\u024f\u1e00-\u1eff]")
 _VARIANTS = re.compile("[\ufb00-\ufb06\uff01-\uffee]+")  # ligatures, and full-width and half-width forms
 _WORD = re.compile(r"[^\W_]+")
 _ASCII_WORDS = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
-_SECTION_NUMBER = re.compile(r"(?:(?:Chapter|Part|Appendix|Section)\s)?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*\.?(?<=[.\d])\s")
+_SECTION_NUMBER = re.compile(
+    r"(?:(?:Chapter|Part|Appendix|Section)\s)?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*(?:-\d+)?\.?(?<=[.\d])\s"
+)
 
 # The tokenizer takes private-use characters for letters, so these prefixes keep our own tokens apart from the text's.
 _IN_HEADING, _TAG = "\ue000", "\ue001"

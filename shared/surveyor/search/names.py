@@ -1,0 +1,169 @@
+"""The names that a section defines, and how well a definition fits a name that was typed. Pure."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from surveyor.search import english
+from surveyor.search.words import folded, tag, unnumbered, words_of
+
+DEFINITION = 7  # the lowest `level` of a section that defines a name
+
+_NAME = re.compile(r"[\w$]+(?:(?:[.#-]|::?)[\w$]+)*")
+_AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*→")
+_QUALIFIER = re.compile(r"[.#]|::?|->")
+_TYPED = re.compile(r"\W*?([\w$][\w$.:#/>-]*?)(?:/\d)?[^\w\s(]*(\([^()]*\))?[^\w\s]*")
+_OVERLOAD = re.compile(r"-\d+$|\(.*")  # at the end of an anchor
+_INHERITED = re.compile(r"(?m)^(?:(?:unsafe )?impl\b.* for |Methods from |Blanket Impl|.*\b[Ii]nherited\b)")
+
+
+class Section(NamedTuple):
+    """As much of a section as says what it defines."""
+
+    level: int
+    anchor: str | None
+    path: str  # the titles of the sections around it, then its own, one a line
+    title: str  # of its page
+
+
+class TypedName(NamedTuple):
+    parts: tuple[str, ...]  # `str`, `split`
+    marks: str
+    is_called: bool
+
+    @classmethod
+    def of(cls, text: str) -> "TypedName | None":
+        """The identifier that a query consists of, if it does."""
+        found = _TYPED.fullmatch(text)
+        parts = tuple(filter(None, _parts(found[1]))) if found else ()
+        return cls(parts, _marks(text, parts[-1]), bool(found[2])) if found and parts else None
+
+
+def _parts(name: str) -> list[str]:
+    return _QUALIFIER.split(name)
+
+
+def _marks(text: str, name: str) -> str:
+    """Signs that belong to the name as the text has it, as in `empty?`, `foldl'` and `~Path`."""
+    before, _, after = text.partition("(")[0].rpartition(name)
+    return "~" * before.endswith("~") + after[:1] * after.startswith(("'", "?", "!"))
+
+
+def _anchored(anchor: str | None) -> list[str]:
+    return _parts(_OVERLOAD.sub("", anchor)) if anchor else [""]
+
+
+def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, float]:
+    """The identifiers that a section's heading introduces, each with a certainty from 0 to 1."""
+    if _NAME.fullmatch(heading):  # only quicker
+        return {heading: 1.0}
+    heading = unnumbered(heading)
+    after = _AFTER_NAME.search(heading, 1)
+    if after and heading[: after.start()].lower() in english.KINDS and after[0][0] == ":":  # `Class: Server`
+        heading, after = heading[after.end() :], _AFTER_NAME.search(heading[after.end() :], 1)
+    lead = heading[: after.start()] if after else heading
+    called = after is not None and after[0] == "(" and not lead.endswith(" ")
+    found = {}
+    for names in filter(None, map(_NAME.findall, lead.split(","))):
+        anchored = _anchored(anchor) if len(names) > 1 else [""]
+        if _parts(names[-1])[-1] == anchored[-1] and (len(anchored) > 1 or level >= DEFINITION):
+            found[names[-1]] = 1.0
+        elif len(names) == 1 or called:
+            is_prose = names[0].istitle() and len(names) > 1 and level < DEFINITION and "()" in heading  # `Using len()`
+            found[names[-1]] = 0.2 if len(names) > 3 else 0.6 if is_prose else 1.0
+        elif len(proper := [name for name in names if name.lower() not in english.KINDS]) == 1:  # `class Path`
+            found[proper[0]] = 1.0 if level >= DEFINITION or not proper[0][1:].isalpha() or level == 1 else 0.7
+        elif level >= DEFINITION:  # `replay_lag interval`: the anchor may tell which it is
+            named = [name for name in names if (anchor or "").endswith(_parts(name)[-1])]
+            found |= {named[-1]: 1.0} if named else dict.fromkeys((names[0], names[-1]), 1 / len(names))
+    return found
+
+
+@lru_cache(maxsize=256)
+def _owners_around(title: str, outer: str) -> frozenset[str]:
+    """The classes and modules that a page's title and a section's outer headings may name."""
+    names = _NAME.findall(title.partition("<")[0])[:4]
+    for line in outer.split("\n"):
+        names += (name for name in defined_names(line, 1, None) if name.lower() not in english.KINDS)
+    return frozenset(folded(_parts(name)[-1]) for name in names).difference(english.KINDS - {title.lower()})
+
+
+def _qualifiers(name: str, section: Section) -> list[str]:
+    """Those of the name as it is written, or of its anchor. `method` in `#method.open` is none."""
+    parts, anchored = _parts(name), _anchored(section.anchor)
+    anchored = anchored[anchored[0] in english.ANCHOR_KINDS :]
+    return (anchored if len(anchored) > len(parts) and anchored[-1] == parts[-1] else parts)[:-1]
+
+
+def name_tag(name: str, *, inherited: bool = False) -> str:
+    """Only the last part counts, since pages and people qualify a name in different ways."""
+    return tag(f"{'~' if inherited else '='}{folded(_parts(name)[-1])}")
+
+
+def owner_tag(owner: str) -> str:
+    return tag(f".{folded(owner)}")
+
+
+@lru_cache(maxsize=256)
+def _tags_around(title: str, outer: str) -> tuple[bool, str]:
+    return _INHERITED.search(outer) is not None, " ".join(map(owner_tag, _owners_around(title, outer)))
+
+
+def definition_tags(section: Section) -> list[str]:
+    """Tokens for the names that the section defines, and for whatever they may belong to."""
+    outer, _, heading = section.path.rpartition("\n")
+    if not (names := defined_names(heading, section.level, section.anchor)):
+        return []
+    inherited, around = _tags_around(section.title, outer)
+    tags = [around]
+    for name in names:
+        tags += (name_tag(name, inherited=inherited), *map(owner_tag, _qualifiers(name, section)[-1:]))
+    return tags
+
+
+def fit(typed: TypedName, section: Section) -> float:
+    """From 0 to 1: how surely this section is where the name is defined."""
+    outer, _, heading = section.path.rpartition("\n")
+    best = 0.0
+    for name, certainty in defined_names(heading, section.level, section.anchor).items():
+        if folded(last := _parts(name)[-1]) != folded(typed.parts[-1]):
+            continue
+        is_code = section.level >= DEFINITION or "(" in heading
+        if section.level > 1 and _anchored(section.anchor)[-1] != last:  # the main definition has an anchor of its own
+            certainty *= 0.9 if set(words_of(section.anchor or "")).issuperset(words_of(last)) else 0.8
+        if last != typed.parts[-1]:
+            certainty *= 0.8 if section.level == 1 else 0.6
+        if _marks(heading, last) != typed.marks:
+            certainty *= 0.8
+        if not is_code and (typed.is_called or section.level > 1):
+            certainty *= 0.7
+        if _INHERITED.search(outer):
+            certainty *= 0.7
+        best = max(best, certainty * _owner_fit(typed, _qualifiers(name, section), section))
+    return best
+
+
+def _owner_fit(typed: TypedName, qualifiers: list[str], section: Section) -> float:
+    if len(typed.parts) == 1:
+        return 0.75 if qualifiers else 1.0
+    asked, outer = list(typed.parts[:-1]), section.path.rpartition("\n")[0]
+    if qualifiers[-len(asked) :] == asked:
+        return 1.0 if qualifiers == asked else 0.95
+    if section.level == 1 and asked[-1] == typed.parts[-1]:  # `Path::Path` is the constructor, and not the class
+        return 0.5
+    owners = {folded(qualifiers[-1])} if qualifiers else _owners_around(section.title, outer)
+    context = " ".join((section.title, outer, *qualifiers))
+    if folded(asked[-1]) in owners:
+        is_spelt_so, is_whole = asked[-1] in context, set(words_of(context)).issuperset(words_of(" ".join(asked)))
+        return 0.7 + 0.1 * is_spelt_so + 0.1 * is_whole + 0.1 * (asked[-1] in section.title)
+    if set(words_of(context)).issuperset(words_of(asked[-1])) and len(asked[-1]) > 2:
+        return 0.6
+    if any(_abbreviates(asked[-1], owner) for owner in owners):
+        return 0.6 if len(qualifiers) == 1 else 0.5
+    return 0.35 if typed.is_called or len(asked[-1]) <= 2 else 0.1
+
+
+def _abbreviates(variable: str, owner: str) -> bool:
+    """People call a `str` `s`, a `DataFrame` `df`, and a `list` `my_list`."""
+    short, letters = (words_of(variable) or [""])[-1], iter(owner)
+    return owner[:1] == short[:1] and all(letter in letters for letter in short)

@@ -11,11 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import harness
-from benchmarks.harness import DEBIAN_DOCS, Cost, Pages, Row
+from benchmarks.harness import MANUALS, OTHERS, REFERENCES, Cost, Pages, Row, Site
 
-# From python3.11-doc, postgresql-doc-15, python-django-doc, sqlite3-doc and git-doc.
-SITES = (*DEBIAN_DOCS, *(Path("/usr/share/doc", name) for name in ("python-django-doc/html", "sqlite3", "git-doc")))
-
+_PEER = Path(__file__).with_name("scrapy_peer.py")
 _ROUNDS = 3
 _IN_A_FORTNIGHT = """
 import time
@@ -52,30 +50,29 @@ def _endless(path: str) -> bytes | None:
     return f"<main><h1>Page {number}</h1><p>{words}</p><ul>{links}</ul></main>".encode()
 
 
-def against_scrapy() -> Iterator[Row]:
+def against_scrapy(kind: str, sites: dict[str, Site], target: str) -> Iterator[Row]:
     """Each figure is the median of the rounds' own ratios."""
     rounds = []
-    with _sites([harness.folder_pages(root) for root in SITES]) as (scratch, seeds):
+    with _sites([harness.folder_pages(site.root) for site in sites.values()]) as (scratch, roots):
+        seeds = [root + site.front for root, site in zip(roots, sites.values(), strict=True)]
         for number in range(_ROUNDS):
             data = scratch / f"data{number}"
             crawl, search = _crawl_whole(data, seeds), harness.surveyor("search", "index", "--data", data)
-            peer = harness.run(
-                [sys.executable, Path(__file__).with_name("scrapy_peer.py"), scratch / str(number), *seeds]
-            )
+            peer = harness.run([sys.executable, _PEER, scratch / str(number), *seeds])
             rate, peer_rate = _pages_read(data) / crawl.cpu, int(peer.output) / peer.cpu
             searched = rate * crawl.cpu / (crawl.cpu + search.cpu)
             rounds.append((rate / peer_rate, searched / peer_rate, crawl.wall / peer.wall, rate, peer_rate))
         harness.surveyor("audit", data)
     cpu, searched, wall, rate, peer_rate = map(statistics.median, zip(*rounds, strict=True))
     rates = f"{rate:.0f} against {peer_rate:.0f}"
-    yield "Pages per CPU-second on five sites, over Scrapy with Resiliparse", "3 times", f"{cpu:.2f} times ({rates})"
-    yield "The same, with a first search after the crawl", "2 times", f"{searched:.2f} times"
-    yield "Wall time of the crawl, over Scrapy's", "0.33", f"{wall:.2f}"
+    yield f"Pages per CPU-second on {kind}, over Scrapy with Resiliparse", target, f"{cpu:.2f} times ({rates})"
+    yield "The same, with a first search after the crawl", "", f"{searched:.2f} times"
+    yield "Wall time of the crawl, over Scrapy's", "", f"{wall:.2f}"
 
 
 def revisits() -> Iterator[Row]:
     for etags, target in ((True, "0.2"), (False, "0.5")):
-        with _sites([harness.folder_pages(root) for root in SITES], etags=etags) as (scratch, seeds):
+        with _sites([harness.folder_pages(site.root) for site in MANUALS.values()], etags=etags) as (scratch, seeds):
             first = _crawl_whole(scratch / "data", seeds)
             again = harness.run([sys.executable, "-c", _IN_A_FORTNIGHT, "crawl", "--data", scratch / "data"])
             if f"{_pages_read(scratch / 'data'):,} unchanged" not in again.output:
@@ -92,15 +89,16 @@ def coverage() -> Iterator[Row]:
             asked.add(path.partition("?")[0])
         return body
 
-    for root in SITES:
+    for name, (root, front) in (MANUALS | REFERENCES | OTHERS).items():
         asked: set[str] = set()
-        with _sites([partial(noting, harness.folder_pages(root), asked)]) as (scratch, seeds):
+        with _sites([partial(noting, harness.folder_pages(root), asked)]) as (scratch, [address]):
+            seeds = [address + front]
             _crawl_whole(scratch / "data", seeds)
             harness.surveyor("audit", scratch / "data")
             ours = set(asked)
-            harness.run([sys.executable, Path(__file__).with_name("scrapy_peer.py"), scratch / "peer", *seeds])
+            harness.run([sys.executable, _PEER, scratch / "peer", *seeds])
             measured = f"{len(ours):,} of {len(asked):,} requested, and {_pages_read(scratch / 'data'):,} have a text"
-        yield f"Linked pages of {root.parts[4]}", "all", measured
+        yield f"Linked pages of {name}", "all", measured
 
 
 def full_sidebars(sizes: tuple[int, ...] = (750, 1500)) -> Iterator[Row]:
@@ -145,7 +143,11 @@ def memory(sizes: tuple[int, ...] = (3000, 30_000)) -> Iterator[Row]:
 
 def measure(shared: Path) -> list[Row]:
     # The comparison comes first: just after many files are deleted, making one costs the kernel more.
-    return [*against_scrapy(), *revisits(), *coverage(), *full_sidebars(), *many_hosts(), *memory()]
+    compared = [
+        *against_scrapy("manuals", MANUALS, "3 times"),
+        *against_scrapy("API references", REFERENCES, "2.5 times"),
+    ]
+    return [*compared, *revisits(), *coverage(), *full_sidebars(), *many_hosts(), *memory()]
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from surveyor.extract.result import Format
 from surveyor.http import urls
 from surveyor.http.directives import KEEP, PUBLISH
 from surveyor.http.directives import Use as Use
+from surveyor.http.formats import named_format
 from surveyor.http.sections import section_globs
 from surveyor.http.surface import Glob, Surface, globs_by_host, host_name
 
@@ -219,6 +220,12 @@ class Settings(_Section):
         """The hosts that the operator wrote down as not public."""
         written = (host for host in self.surface.hosts if host == "localhost" or urls.address_literal(host))
         return frozenset({*written, *self.private_hosts})
+
+    @cached_property
+    def hosts_without_sitemaps(self) -> frozenset[str]:
+        """Those whose seeds are all Markdown or OpenAPI files. A sitemap would bring their pages again as HTML."""
+        files = {urls.parts(seed).host for seed in self.seeds if named_format(seed) in self.formats}
+        return frozenset(files - {urls.parts(seed).host for seed in self.seeds if not named_format(seed)})
 
     @cached_property
     def seed_set(self) -> frozenset[str]:

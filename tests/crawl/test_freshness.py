@@ -45,7 +45,12 @@ def test_refresh_obeys_robots_txt_and_a_pause(surveyor, site, clock):
 def test_a_waiting_page_that_is_asked_for_or_wanted_goes_first(surveyor, site):
     host = site({"/": page("/a", "/b", "/json", "/z")})
     surveyor.crawl(host.url(), pages=1)
-    assert freshness.bring_forward(surveyor.survey, lambda each: "json" in each.url) == 1
+    assert (
+        freshness.bring_forward(
+            surveyor.survey, freshness.waiting_pages(surveyor.survey), lambda each: "json" in each.url
+        )
+        == 1
+    )
     ask_for(surveyor.survey, [host.url("/z")], print)
     assert list(surveyor.crawl().outcomes()) == ["/z", "/json", "/a", "/b"]
 

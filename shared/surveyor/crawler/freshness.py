@@ -55,11 +55,15 @@ def retry_unreached(survey: Survey) -> None:
             survey.atomically(partial(robots_cache.retry_unreached, host.name))
 
 
-def bring_forward(survey: Survey, score: Callable[[Page], float], most: int = 20) -> int:
-    """Have the waiting pages with the highest scores above 0 read next, the best first. Gives how many there are."""
+def waiting_pages(survey: Survey) -> list[Page]:
+    """The first of each origin's new pages."""
     queues = (new_queue(origin) for host in survey.hosts() for origin in host.origins)
     keys = [key for queue in queues for key in survey.table.peek(queue, _WAITING_LOOKED_AT)]
-    pages = (decode(Page, body) for body in survey.table.get_many(keys).values())
+    return [decode(Page, body) for body in survey.table.get_many(keys).values()]
+
+
+def bring_forward(survey: Survey, pages: Iterable[Page], score: Callable[[Page], float], most: int = 20) -> int:
+    """Have the waiting pages with the highest scores above 0 read next, the best first. Gives how many there are."""
     best = sorted((-points, page.rank, page.url) for page in pages if (points := score(page)) > 0)[:most]
     places, now = {url: place for place, (*_, url) in enumerate(best)}, survey.clock.now()
 

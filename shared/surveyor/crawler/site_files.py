@@ -100,8 +100,12 @@ def _tdm_after_failure(tdm: TdmState, now: float, policy: Policy, cause: str) ->
 
 def sitemaps_at(policy: Policy, name: str, origin: Origin) -> float:
     """When this origin's next sitemap is due, or infinity."""
-    settings = policy.settings
-    if not settings.site_files or not settings.surface.has_origin(urls.parts(f"{name}/")):
+    settings, parts = policy.settings, urls.parts(f"{name}/")
+    if (
+        not settings.site_files
+        or not settings.surface.has_origin(parts)
+        or parts.host in settings.hosts_without_sitemaps
+    ):
         return float("inf")
     return schedule.sitemaps_at(origin, settings, _scope(policy, origin))
 

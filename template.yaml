@@ -43,6 +43,11 @@ Parameters:
     Type: Number
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 180, 365]
     Default: 14
+  Sizes:
+    Type: String
+    AllowedValues: [FromSettings, Local]
+    Default: FromSettings
+    Description: Leave it. samconfig.toml gives Local to `sam local invoke`, which cannot read an included file.
   EmulatorUrl:
     Type: String
     Default: ""
@@ -55,6 +60,12 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref AlarmEmail, ""]]
         AssertDescription: MonthlyBudget needs an AlarmEmail to be mailed to.
+
+# `sam build` works these out from surveyor.toml, by the rules in shared/surveyor/aws/sizing.py.
+Mappings:
+  Sizes:
+    Local: {PlannerMegabytes: 1769, PublisherMegabytes: 1769, FetcherMegabytes: 3008, FetcherSeconds: 900, VisibilitySeconds: 5400}
+    Fn::Transform: {Name: AWS::Include, Parameters: {Location: .aws-sam/run-sam-build-first/sizes.json}}
 
 Conditions:
   IsPaused: !Not [!Equals [!Ref Paused, "false"]]
@@ -196,7 +207,7 @@ Resources:
   Queue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 1080 # six times the fetcher's Timeout
+      VisibilityTimeout: !FindInMap [Sizes, !Ref Sizes, VisibilitySeconds]
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetters.Arn
         # The fetcher moves failing jobs itself, since they would expire first. This is for when it cannot.
@@ -231,7 +242,7 @@ Resources:
     Properties:
       Description: Proposes each tick's pages
       CodeUri: functions/planner
-      MemorySize: 256
+      MemorySize: !FindInMap [Sizes, !Ref Sizes, PlannerMegabytes]
       Timeout: 170
       Role: !GetAtt PlannerRole.Arn
       LoggingConfig: {LogGroup: !Ref PlannerLogs}
@@ -243,8 +254,8 @@ Resources:
     Properties:
       Description: Makes one request under the host's lease, and records it
       CodeUri: functions/fetcher
-      MemorySize: 384 # the build checks these two against max_bytes and timeout_seconds
-      Timeout: 180
+      MemorySize: !FindInMap [Sizes, !Ref Sizes, FetcherMegabytes]
+      Timeout: !FindInMap [Sizes, !Ref Sizes, FetcherSeconds]
       Role: !GetAtt FetcherRole.Arn
       LoggingConfig: {LogGroup: !Ref FetcherLogs}
       Events:
@@ -263,7 +274,7 @@ Resources:
     Properties:
       Description: Signs visits into the ledger, deletes withdrawn texts and updates the site
       CodeUri: functions/publisher
-      MemorySize: 512
+      MemorySize: !FindInMap [Sizes, !Ref Sizes, PublisherMegabytes]
       Timeout: 120
       Role: !GetAtt PublisherRole.Arn
       LoggingConfig: {LogGroup: !Ref PublisherLogs}
@@ -296,7 +307,7 @@ Resources:
                     - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/line
                   - [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/line"]
               - Effect: Allow
-                Action: sqs:SendMessage
+                Action: sqs:SendMessage* # on AWS that is one action, but ministack has another for a batch
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]

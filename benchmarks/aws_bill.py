@@ -13,23 +13,24 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.aws_meter import Meter, item_size
 from benchmarks.harness import Row
+from surveyor.aws import sizing
 from surveyor.aws.fetcher import FetcherFunction
 from surveyor.aws.planner import PlannerFunction
 from surveyor.aws.publisher import PublisherFunction
 from surveyor.clock import DAY
 from surveyor.http.client import HttpClient
 from surveyor.http.messages import Request, Response
-from surveyor.settings import load
+from surveyor.settings import Limits, load
 from surveyor.store.ssm import KeyParameter
 from tests.aws.lambda_events import context, sqs_event
 from tests.stack.emulator import Stack
-from tests.store.aws_stores import ROOT, resource
+from tests.store.aws_stores import ROOT
 from tests.support.surveys import JumpingClock
 
 MONTH, PAGES = 30 * DAY, 86_400
@@ -51,6 +52,8 @@ _PLATFORM_LOG_BYTES = 400  # START, END and REPORT
 _WARM_TICKS = 40  # before Lambda replaces an environment, and its caches with it
 _FETCHERS = 3  # the default MaximumConcurrency
 _IDLE_TICKS = _WARM_TICKS
+_SIZES = sizing.sizes(Limits(), hosts=15)
+_MEGABYTES = {name: _SIZES[f"{name}Megabytes"] for name in ("Planner", "Fetcher", "Publisher")}
 
 Usage = dict[str, Counter[str]]  # by function
 
@@ -75,13 +78,18 @@ class _Run:
         self._delivered = ("", 0)
         self._used_at: dict[tuple[str, int, str], float] = {}  # when each environment last called each service
 
-    def send(self, body: str, delay_seconds: float, receipts: int = 0) -> None:
-        self._meter.used["sqs"] += 1
+    def send_all(self, messages: Sequence[tuple[str, float]], each: object) -> None:
+        self._meter.used["sqs"] += math.ceil(len(messages) / 10)
+        for message in messages:
+            self._schedule(*message)
+
+    def _schedule(self, body: str, delay_seconds: float, receipts: int = 0) -> None:
         due = self._clock.now() + math.ceil(delay_seconds)
         heapq.heappush(self._messages, (due, next(self._order), body, receipts + 1))
 
     def defer(self, receipt: str, seconds: float) -> None:
-        self.send(self._delivered[0], seconds, self._delivered[1])
+        self._meter.used["sqs"] += 1
+        self._schedule(self._delivered[0], seconds, self._delivered[1])
 
     def dead_letter(self, receipt: str, body: str) -> None:
         raise RuntimeError(f"a job failed: {body}")
@@ -139,7 +147,7 @@ class _Run:
         if name == "Planner":
             return PlannerFunction(survey, self, self._settings, wiring.stack_name)
         if name == "Fetcher":
-            return FetcherFunction(survey, self, self, int(resource("FetcherFunction")["MemorySize"]))
+            return FetcherFunction(survey, self, self, _MEGABYTES[name])
         return PublisherFunction(
             survey, KeyParameter(wiring.aws.client("ssm"), wiring.key_parameter), wiring.public_url
         )
@@ -154,7 +162,7 @@ def _logs(service: str) -> Iterator[io.StringIO]:
 
 
 def _month(name: str, used: Counter[str], scale: float) -> dict[str, float]:
-    megabytes = int(resource(f"{name}Function")["MemorySize"])
+    megabytes = _MEGABYTES[name]
     waits = sum(used[what] * seconds for what, seconds in _WAIT_SECONDS.items())
     seconds = used["cpu"] * max(_WHOLE_CORE_MB / megabytes, 1) + waits
     derived = {

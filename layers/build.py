@@ -2,6 +2,7 @@
 
 `build.py layer FOLDER` makes the layer.
 `build.py settings FILE` checks that the stack can run surveyor.toml, and writes those settings for the planner.
+It also works out the sizes that the functions need for them.
 """
 
 from __future__ import annotations  # an older Python must get as far as the message in `main`
@@ -23,6 +24,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 PINS = HERE / "requirements.txt"
+SIZES = ROOT / ".aws-sam/run-sam-build-first/sizes.json"  # template.yaml includes it
 
 RUNTIME = "3.13"
 MACHINES = ("aarch64", "x86_64")
@@ -64,7 +66,7 @@ def build_settings(target: Path, scratch: Path) -> None:
     """The settings are read by the same code that will run them, so its libraries are installed for this Python."""
     _run(*_pip(scratch), "--target", scratch / "libraries", "--constraint", PINS, *CHECK_REQUIREMENTS)
     path = os.pathsep.join(map(str, (ROOT / "shared", scratch / "libraries")))
-    files = (ROOT / "surveyor.toml", ROOT / "template.yaml", target)
+    files = (ROOT / "surveyor.toml", ROOT / "template.yaml", target, SIZES)
     # -S hides what is installed, so that a missing requirement fails on a developer's machine too.
     _run(sys.executable, "-B", "-S", HERE / "check.py", *files, env=os.environ | {"PYTHONPATH": path})
 

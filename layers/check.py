@@ -1,4 +1,4 @@
-"""`check.py SETTINGS TEMPLATE TARGET` writes the settings to TARGET, or says why that stack cannot run them.
+"""`check.py SETTINGS TEMPLATE TARGET SIZES` writes the settings and the functions' sizes, or says what is wrong.
 
 It runs with only the packages in build.py's CHECK_REQUIREMENTS, so it must import neither the crawler nor the parser.
 """
@@ -22,9 +22,8 @@ Resources = dict[str, dict[str, Any]]  # the properties of each resource in the 
 
 _UNITS = {"minute": MINUTE, "hour": HOUR, "day": DAY}
 _LONGEST_MANUAL_URL = f"https://{'h' * 160}/manual"
-_LAMBDA_MAXIMUM = {"Timeout": 900, "MemorySize": 10_240}
-_SLACK_SECONDS = 5  # a fetcher starts a request only while the whole of its time is left, so it needs some to spare
-_VISIBILITY_FACTOR = 6  # AWS's advice for a queue that feeds a function
+_MOST_SECONDS, _MOST_MEGABYTES = 900, 10_240
+_TIDYING_SECONDS = 40  # that the planner may spend before it plans
 
 
 def _schedule_problems(limits: Limits, resources: Resources) -> Iterator[str]:
@@ -46,34 +45,22 @@ def _schedule_problems(limits: Limits, resources: Resources) -> Iterator[str]:
         )
 
 
-def _shortfall(cause: str, resources: Resources, function: str, name: str, needed: float) -> Iterator[str]:
-    """Says what to change if the function's property `name` is less than the setting in `cause` needs."""
-    given, needed = int(resources[function][name]), math.ceil(needed)
-    if needed <= given:
-        return
-    need = f"{cause} needs a {name} of {needed} for {function}"
-    if needed > _LAMBDA_MAXIMUM[name]:
-        yield f"{need}, and Lambda allows {_LAMBDA_MAXIMUM[name]} at most. Lower the setting."
-    else:
-        yield f"{need}. In template.yaml, change its `{name}: {given}` to `{name}: {needed}`, or lower the setting."
-
-
 def _size_problems(limits: Limits, hosts: int, resources: Resources) -> Iterator[str]:
-    fetcher, megabytes = resources["FetcherFunction"], sizing.fetcher_megabytes(limits)
+    sizes = sizing.sizes(limits, hosts)
     max_bytes = f"limits.max_bytes = {limits.max_bytes}"
-    yield from _shortfall(max_bytes, resources, "FetcherFunction", "MemorySize", megabytes)
-
-    # The time is worked out for the memory just asked for, so that one round of changes is enough.
-    seconds = sizing.request_seconds(limits, max(megabytes, int(fetcher["MemorySize"]))) + _SLACK_SECONDS
-    timeout = f"limits.timeout_seconds = {limits.timeout_seconds:g}, with {max_bytes},"
-    yield from _shortfall(timeout, resources, "FetcherFunction", "Timeout", seconds)
-    longest = max(math.ceil(seconds), int(fetcher["Timeout"]))
-    if int(resources["Queue"]["VisibilityTimeout"]) < longest:
-        wanted = _VISIBILITY_FACTOR * longest
-        yield f"Queue in template.yaml must wait longer than a fetcher may run. Set its VisibilityTimeout to {wanted}."
-
-    pages = f"limits.pages_per_tick = {limits.pages_per_tick}" + (f", over {hosts:,} hosts," if hosts > 1 else "")
-    yield from _shortfall(pages, resources, "PlannerFunction", "Timeout", sizing.planner_seconds(limits, hosts))
+    if (megabytes := sizes["FetcherMegabytes"]) > _MOST_MEGABYTES:
+        yield f"{max_bytes} needs fetchers of {megabytes} MB, and Lambda allows {_MOST_MEGABYTES} at most. Lower it."
+    elif (seconds := sizes["FetcherSeconds"]) > _MOST_SECONDS:
+        yield (
+            f"limits.timeout_seconds = {limits.timeout_seconds:g}, with {max_bytes}, needs fetchers that run for "
+            f"{seconds} s, and Lambda allows {_MOST_SECONDS} at most. Lower either."
+        )
+    needed = math.ceil(sizing.planner_cpu_seconds(limits, hosts) + _TIDYING_SECONDS)
+    if needed > int(resources["PlannerFunction"]["Timeout"]):
+        yield (
+            f"limits.pages_per_tick = {limits.pages_per_tick}, over {hosts:,} hosts, needs a Timeout of {needed} for "
+            "PlannerFunction. Raise it in template.yaml, and the tick with it, or divide the survey."
+        )
 
 
 def check(settings_file: Path, template_file: Path) -> Settings:
@@ -91,8 +78,11 @@ def check(settings_file: Path, template_file: Path) -> Settings:
 
 
 if __name__ == "__main__":
-    settings_file, template_file, target = map(Path, sys.argv[1:])
+    settings_file, template_file, target, sizes_file = map(Path, sys.argv[1:])
     try:
-        target.write_text(json.dumps(check(settings_file, template_file).as_dict()))
+        settings = check(settings_file, template_file)
     except UsageError as error:
         sys.exit(str(error))
+    target.write_text(json.dumps(settings.as_dict()))
+    sizes_file.parent.mkdir(parents=True, exist_ok=True)
+    sizes_file.write_text(json.dumps({"FromSettings": sizing.sizes(settings.limits, len(settings.surface.hosts))}))

@@ -26,8 +26,8 @@ class Recorded:
     def __init__(self):
         self.sent, self.deferred, self.dead = [], [], []
 
-    def send(self, body, delay_seconds):
-        self.sent.append((body, delay_seconds))
+    def send_all(self, messages, each):
+        self.sent += messages
 
     def defer(self, receipt, seconds):
         self.deferred.append(seconds)

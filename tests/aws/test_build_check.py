@@ -1,4 +1,7 @@
+import re
+
 import pytest
+import yaml
 
 from layers.check import check
 from surveyor.aws import sizing
@@ -6,8 +9,7 @@ from surveyor.errors import UsageError
 from surveyor.extract.worker import memory_needed
 from surveyor.settings import Limits
 from tests.store.aws_stores import ROOT
-
-WHOLE_SITE = "max_bytes = 5_000_000\ntimeout_seconds = 30\npages_per_tick = 100_000\nlinks_per_page = 5000"
+from tests.support.surveys import command
 
 
 @pytest.fixture
@@ -28,23 +30,33 @@ def test_the_shipped_settings_fit_the_shipped_template():
     check(ROOT / "surveyor.toml", ROOT / "template.yaml")
 
 
-@pytest.mark.parametrize(
-    ("limits", "message", "remedy"),
-    [
-        ("tick_seconds = 60", r"tick_seconds is 60.*rate\(3 minutes\)", ("rate(3 minutes)", "rate(1 minute)")),
-        ("timeout_seconds = 120", "needs a Timeout of 217 for FetcherFunction", ("Timeout: 180", "Timeout: 217")),
-        (WHOLE_SITE, "`MemorySize: 384` to `MemorySize: 2227`", ("Size: 384", "Size: 2227")),
-        (
-            "pages_per_tick = 10_000\ncooldown_seconds = 0",
-            "needs a Timeout of 241 for PlannerFunction",
-            ("Timeout: 170", "Timeout: 241"),
-        ),
-    ],
-)
-def test_limits_that_the_stack_cannot_hold_are_refused_with_a_remedy_that_works(checked, limits, message, remedy):
-    with pytest.raises(UsageError, match=message):
-        checked(limits)
-    checked(limits, remedy)
+def test_another_tick_is_refused_with_a_remedy_that_works(checked):
+    with pytest.raises(UsageError, match=r"tick_seconds is 60.*rate\(3 minutes\)"):
+        checked("tick_seconds = 60")
+    checked("tick_seconds = 60", ("rate(3 minutes)", "rate(1 minute)"))
+
+
+def test_what_init_writes_fits_the_shipped_template_and_a_new_account(tmp_path, site):
+    assert command("init", site().url(), cwd=tmp_path).returncode == 0
+    sizes = sizing.sizes(check(tmp_path / "surveyor.toml", ROOT / "template.yaml").limits, hosts=1)
+    assert max(size for name, size in sizes.items() if name.endswith("Megabytes")) <= 3008
+
+
+@pytest.mark.parametrize("limits", [{}, {"timeout_seconds": 300}, {"max_bytes": 20_000_000}, {"max_bytes": 1}])
+def test_a_fetcher_has_the_time_for_its_longest_request_and_the_queue_waits_for_it(limits):
+    sizes = sizing.sizes(limits := Limits(**limits), hosts=1)
+    needed = sizing.request_seconds(limits, sizes["FetcherMegabytes"])
+    assert needed < sizes["FetcherSeconds"] < sizes["VisibilitySeconds"]
+
+
+def test_the_template_looks_up_just_the_sizes_that_are_worked_out():
+    template = (ROOT / "template.yaml").read_text()
+    local = yaml.load(template, yaml.BaseLoader)["Mappings"]["Sizes"]["Local"]
+    assert (
+        set(re.findall(r"FindInMap \[Sizes, !Ref Sizes, (\w+)]", template))
+        == set(sizing.sizes(Limits(), 1))
+        == set(local)
+    )
 
 
 def test_a_private_survey_is_refused(checked):
@@ -59,8 +71,6 @@ def test_a_budget_that_cooldowns_cannot_use_costs_the_planner_nothing(checked):
 def test_no_remedy_is_offered_that_aws_would_refuse(checked):
     with pytest.raises(UsageError, match="Lambda allows 10240 at most"):
         checked("max_bytes = 50_000_000")
-    with pytest.raises(UsageError, match="VisibilityTimeout to 1080"):
-        checked("", ("VisibilityTimeout: 1080", "VisibilityTimeout: 100"))
 
 
 @pytest.mark.parametrize("max_bytes", [1, 600_000, 5_000_000, 20_000_000])
@@ -85,7 +95,10 @@ def test_other_mistakes_are_named(checked, limits, schedule, message):
         checked(limits, ("rate(3 minutes)", schedule))
 
 
-def test_many_hosts_count_against_the_planners_time(checked):
-    checked("pages_per_tick = 1500")
-    with pytest.raises(UsageError, match="over 2,001 hosts, needs a Timeout of 201"):
-        checked("pages_per_tick = 1500", hosts=(f"127.1.{n // 250}.{n % 250}" for n in range(2000)))
+def test_many_hosts_get_a_larger_planner_and_too_many_are_refused(checked):
+    limits = Limits(pages_per_tick=6000)
+    assert [sizing.sizes(limits, hosts)["PlannerMegabytes"] for hosts in (15, 15_000)] == [256, 1769]
+    hosts = [f"127.1.{n // 250}.{n % 250}" for n in range(15_000)]
+    checked("pages_per_tick = 6000", hosts=hosts)
+    with pytest.raises(UsageError, match="over 15,001 hosts, needs a Timeout of 121"):
+        checked("pages_per_tick = 100_000", ("Timeout: 170", "Timeout: 120"), hosts=hosts)

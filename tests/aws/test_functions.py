@@ -5,19 +5,21 @@ import json
 import pytest
 from pydantic import ValidationError
 
+from surveyor.aws import sizing
 from surveyor.aws.fetcher import LAST_RECEIPT, MAX_DEFERRALS, FetcherFunction
 from surveyor.aws.planner import PlannerFunction
 from surveyor.aws.publisher import PublisherFunction
 from surveyor.clock import HOUR, MINUTE
 from surveyor.errors import StoreError, SurveyorError
 from surveyor.http.client import HttpClient
-from surveyor.settings import validate
+from surveyor.settings import Limits, validate
 from surveyor.tlog.keys import KeyFile
 from tests.aws.lambda_events import Recorded, context, sqs_event
 from tests.store.aws_stores import resource
 from tests.support.sites import Answer, page, redirect
 
-MEGABYTES = int(resource("FetcherFunction")["MemorySize"])
+SIZES = sizing.sizes(Limits(), hosts=1)
+MEGABYTES = SIZES["FetcherMegabytes"]
 KEPT, DELETED = {"batchItemFailures": [{"itemIdentifier": "0"}]}, {"batchItemFailures": []}
 
 
@@ -72,6 +74,13 @@ def test_what_needs_no_wait_is_done_in_one_invocation(surveyor, site):
     functions = Functions(surveyor, site({"/robots.txt": redirect("/moved/robots.txt")}), cooldown_seconds=0)
     assert functions.fetch(functions.tick()[1]) == DELETED
     assert functions.site.paths == ["/robots.txt", "/moved/robots.txt", "/"]
+
+
+def test_a_short_cooldown_is_waited_out_rather_than_rounded_up_by_the_queue(surveyor, site):
+    functions = Functions(surveyor, site({"/": page("/a")}), cooldown_seconds=1)
+    assert [functions.fetch(job) for job in functions.tick()[:3]] == [DELETED] * 3
+    first, second, third = (request.began for request in functions.site.seen)
+    assert (second - first, third - second, functions.queue.deferred) == (*[pytest.approx(1.01, abs=0.001)] * 2, [])
 
 
 def test_deferrals_never_make_a_dead_letter(functions, clock):
@@ -133,7 +142,7 @@ def test_a_real_job_that_keeps_failing_is_a_dead_letter_before_it_expires(functi
 
 def test_a_job_whose_fetcher_was_killed_is_a_dead_letter_when_it_comes_back(functions, clock):
     job = functions.tick()[0]
-    clock.sleep(int(resource("Queue")["VisibilityTimeout"]))
+    clock.sleep(SIZES["VisibilitySeconds"])
     assert functions.fetch(job) == DELETED  # one that only waited too long has not failed
     with pytest.raises(SurveyorError, match="killed or throttled"):
         functions.fetch(job, receipts=2)

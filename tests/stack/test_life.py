@@ -1,15 +1,24 @@
-"""A stack is deployed from the last release, updated to this one, reconfigured and deleted."""
+"""Whole lives of a stack: from an earlier release to its deletion, and from `surveyor init` to a whole site."""
 
+import statistics
 import sys
+from itertools import pairwise
 
 import pytest
 from botocore.exceptions import ClientError
 
 from surveyor.crawler.models import OUTBOX
+from tests.export.helpers import rows
 from tests.stack.emulator import EMULATOR, Checkout, anonymous, wait_for
+from tests.support.sites import Answer, page, words
 from tests.support.surveys import command
 
 RELEASED = "0b85c39"
+OPENAPI = """
+openapi: 3.0.0
+info: {title: Blocks, version: "1", description: An interface for reading the blocks of the chain.}
+paths: {/blocks: {get: {summary: List the latest blocks, responses: {"200": {description: The blocks}}}}}
+"""
 
 
 def scheduled(emulator, stack):
@@ -69,3 +78,29 @@ def test_a_stack_of_the_last_release_is_updated_and_deleted_without_losing_its_s
     assert anonymous(f"{stack.url}/ledger/checkpoint")[0] == 403
     gone = command("status", "--stack", "life")
     assert (gone.returncode, "there is no stack 'life'" in gone.stderr) == (2, True)
+
+
+def test_what_init_wrote_deploys_as_it_is_and_reads_a_whole_site_at_its_own_pace(emulator, handbooks, tmp_path):
+    handbook, checkout = handbooks(40), Checkout(tmp_path, emulator, EMULATOR / "bin/python")
+    handbook.routes |= {
+        "/sitemap.xml": Answer(f"<urlset><url><loc>{handbook.url('/listed.md')}</loc></url></urlset>"),
+        "/listed.md": Answer("# Listed\n\nThis page is Markdown.", headers={"Content-Type": "text/markdown"}),
+        "/api.yaml": Answer(OPENAPI, headers={"Content-Type": "application/yaml"}),
+        "/7": page(text="".join(f"<p>{words(n)}</p>" for n in range(9000))),  # 2 MB
+    }
+    seeds = [handbook.url(path) for path in ("/", "/listed.md", "/api.yaml")]
+    assert command("init", *seeds, cwd=checkout.path).returncode == 0
+    checkout.build()
+    stack = checkout.deploy("whole")
+    assert 2000 < int(stack.configuration("Fetcher")["MemorySize"]) <= 3008
+    stack.tick()
+    stack.invoke("Publisher")
+
+    assert command("export", "--from", stack.url, "--all", tmp_path / "out").returncode == 0
+    exported = {row["url"] for row in rows(tmp_path / "out")}
+    assert exported == {*seeds, *(handbook.url(f"/{n}") for n in range(40))}
+    assert command("audit", stack.url).returncode == 0
+    waits = [later.began - earlier.ended for earlier, later in pairwise(handbook.seen)]
+    assert (min(waits) >= 1, len(set(handbook.paths))) == (True, len(handbook.paths))
+    assert stack.messages("DeadLetterQueueUrl") == 0
+    print(f"median wait {statistics.median(waits):.2f} s, mean {statistics.mean(waits):.2f} s")

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from surveyor.crawler.models import SETTINGS_KEY
+from surveyor.crawler.transaction import outbox_sort
 from surveyor.errors import Conflict, StoreError
-from surveyor.store.ports import MAX_ROW_BYTES, MAX_WRITES, Key, QueuePosition, Write
+from surveyor.store.ports import MAX_ROW_BYTES, MAX_SETTINGS_ROW_BYTES, MAX_WRITES, OUTBOX, Key, QueuePosition, Write
 from tests.store.aws_stores import NewQueue, new_bucket, new_keeper, new_table
 
 A, B, C = Key("page a.example", "1"), Key("page a.example", "2"), Key("host", "a.example")
@@ -70,6 +72,21 @@ class TableContract:
             with pytest.raises(StoreError, match="limits"):
                 table.transact(writes)
         assert table.query("many", limit=1) == []
+
+    def test_the_settings_and_their_entry_may_be_longer_than_any_other_row(self, table):
+        entry, old = Key(OUTBOX, outbox_sort(1.0, "settings")), None
+        table.transact([Write(entry, None, noise(MAX_ROW_BYTES + 1))])
+        for size in (2 * MAX_ROW_BYTES + 1, 5000, 10, MAX_ROW_BYTES + 1):
+            table.transact([Write(SETTINGS_KEY, old, new := noise(size, size))])
+            with pytest.raises(Conflict):
+                table.transact([Write(SETTINGS_KEY, old, noise(size))])
+            assert table.get(SETTINGS_KEY) == new
+            old = new
+        assert table.query(OUTBOX, limit=2) == [(entry, noise(MAX_ROW_BYTES + 1))]
+        table.discard([entry])
+        assert table.get_many([entry, SETTINGS_KEY]) == {SETTINGS_KEY: old}
+        with pytest.raises(StoreError, match="limits"):
+            table.transact([Write(SETTINGS_KEY, old, noise(MAX_SETTINGS_ROW_BYTES + 1))])
 
     def test_the_size_limit_counts_a_row_deflated(self, table):
         rows = {A: b"Disallow: /private\n" * 50_000, B: noise(MAX_ROW_BYTES - 1000)}

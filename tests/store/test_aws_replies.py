@@ -1,10 +1,12 @@
 """Replies that AWS documents and no emulator gives, scripted against botocore's models of the services."""
 
+import random
 import zlib
 
 import pytest
 from botocore.stub import Stubber
 
+from surveyor.crawler.models import SETTINGS_KEY
 from surveyor.errors import Conflict, StoreError
 from surveyor.store.dynamodb import DynamoTable
 from surveyor.store.ports import Key, QueuePosition, Write
@@ -111,6 +113,31 @@ def test_a_single_write_is_not_billed_as_a_transaction(aws):
     for old, new in [(None, b"a"), (b"a", b"a"), (b"a", None)]:
         table.transact([Write(A, old, new)])
     assert calls == ["PutItem", "GetItem", "DeleteItem"]
+
+
+def test_long_settings_are_read_whole_only_when_they_have_changed(aws):
+    client, calls, body = aws.client("dynamodb"), [], random.Random(0).randbytes(9000)
+    table = new_table(client)
+    table.transact([Write(SETTINGS_KEY, None, body)])
+    client.meta.events.register("after-call", lambda parsed, **_: calls.append(len(str(parsed))))
+    assert [table.get(SETTINGS_KEY) for _ in range(3)] == [body] * 3
+    assert [size > 4000 for size in calls] == [False, True, False, False]
+
+
+def test_parts_of_other_settings_are_never_joined(scripted):
+    stub, part = scripted("dynamodb"), item(Key("parts survey charter", "0"), b"later") | {"h": {"B": b"2"}}
+    stub.add_response("get_item", {"Item": item(SETTINGS_KEY) | {"h": {"B": b"1"}, "n": {"N": "1"}}})
+    stub.add_response("batch_get_item", {"Responses": {"table": [part]}})
+    with pytest.raises(Conflict, match="while it was read"):
+        DynamoTable(stub.client, "table").get(SETTINGS_KEY)
+
+
+def test_the_messages_that_a_batch_failed_to_send_are_sent_again(scripted):
+    stub, failed = scripted("sqs"), [{"Id": "1", "SenderFault": False, "Code": "InternalError"}]
+    rest = {"QueueUrl": "url", "Entries": [{"Id": "1", "MessageBody": "b", "DelaySeconds": 2}]}
+    stub.add_response("send_message_batch", {"Successful": [], "Failed": failed})
+    stub.add_response("send_message_batch", {"Successful": [], "Failed": []}, rest)
+    SqsQueue(stub.client, "url").send_all([("a", 0), ("b", 1.5)])
 
 
 def test_an_item_keeps_its_stored_form(aws):

@@ -1,4 +1,4 @@
-"""The fetcher function. It never waits for a host: a job that is early goes back to the queue until its time."""
+"""The fetcher function. A job that is more than a second early goes back to the queue until its time."""
 
 import os
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ MAX_DEFERRALS = 15  # each counts as a receipt, and the queue itself dead-letter
 LAST_RECEIPT = 5  # a job that fails on this receipt, or a later one, is not tried again
 _REDELIVERY_SECONDS = 30  # how late the queue may bring back a deferred job
 _ABANDONED_SECONDS = 5 * MINUTE  # only a visibility timeout brings a job back this long after it expired
+_SHORT_WAIT_SECONDS = 1.1  # the queue counts in whole seconds, so it would turn a short cooldown into a long one
 _STEPS = 10  # taken for one message in one invocation
 
 
@@ -117,7 +118,7 @@ class FetcherFunction:
             raise _Deferred
 
     def _work(self, job: Job, attempt: _Attempt, context: "LambdaContext") -> Later | None:
-        """Does all that needs no waiting. Returns the time to go on, or None if the job is over."""
+        """Does all that needs no long wait. Returns the time to go on, or None if the job is over."""
         survey, attempt.expires = self._survey, job.expires
         if attempt.receipts > 1 and survey.clock.now() > job.expires + _ABANDONED_SECONDS:
             raise SurveyorError("an earlier fetcher never answered for this job: Lambda killed or throttled it")
@@ -129,9 +130,11 @@ class FetcherFunction:
             if not self._has_time(context):
                 break
             step = self._fetcher.begin(job)
-            if step is None or (isinstance(step, Later) and step.at > survey.clock.now()):
+            if step is None or (isinstance(step, Later) and step.at - survey.clock.now() > _SHORT_WAIT_SECONDS):
                 return step
-            if not isinstance(step, Later):
+            if isinstance(step, Later):
+                survey.clock.sleep(step.at - survey.clock.now())
+            else:
                 attempt.requested = not self._fetcher.outlasts(job, step)
                 self._fetcher.finish(step, self._web.get(step.request))
                 if attempt.requested:

@@ -1,8 +1,10 @@
 """The planner function: puts the deployed settings in force, spends a tick, and says whether the survey has stalled."""
 
 import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import MetricUnit, single_metric
@@ -15,7 +17,8 @@ from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import outbox_sort
 from surveyor.ledger.head import HEAD, LedgerHead
 from surveyor.settings import Settings, validate
-from surveyor.store.ports import Queue
+from surveyor.store.aws import CALLS_AT_ONCE
+from surveyor.store.ports import Each
 from surveyor.store.records import read
 
 _OUTBOX_SECONDS, _OUTBOX_TICKS = 15 * MINUTE, 3  # an entry that has waited longer than both is stuck
@@ -23,8 +26,20 @@ _MISSES = 12  # requests in a row that give no text, before that is taken for a 
 _RECENT_SECONDS = HOUR  # after this long with no request, the survey is idle rather than failing
 
 
+class JobSender(Protocol):
+    def send_all(self, messages: Sequence[tuple[str, float]], each: Each) -> None: ...
+
+
+class _Jobs(list[tuple[str, float]]):
+    """A tick's messages, gathered so that they can be sent in batches."""
+
+    def send(self, body: str, delay_seconds: float) -> None:
+        self.append((body, delay_seconds))
+
+
 class PlannerFunction:
-    def __init__(self, survey: Survey, queue: Queue, settings: Settings, stack_name: str) -> None:
+    def __init__(self, survey: Survey, queue: JobSender, settings: Settings, stack_name: str, each: Each = map) -> None:
+        self._each = each
         self._survey, self._queue, self._settings, self._stack_name = survey, queue, settings, stack_name
         self._logger = Logger(service="planner")
 
@@ -33,12 +48,13 @@ class PlannerFunction:
         """`settings_file` is the JSON that the build made of surveyor.toml and its seed files."""
         wiring = Wiring.from_environment()
         settings = validate(json.loads(settings_file.read_bytes())).with_manual(f"{wiring.public_url}/manual")
-        return cls(wiring.survey(), wiring.queue(), settings, wiring.stack_name)
+        return cls(wiring.survey(), wiring.queue(), settings, wiring.stack_name, ThreadPoolExecutor(CALLS_AT_ONCE).map)
 
     def __call__(self, event: object, context: object) -> dict[str, Any]:
         """The event is not read: the clock and the last tick decide whether there is a budget to spend."""
         stored_settings.apply_settings(self._survey, self._settings)
-        tick = planner.plan(self._survey, self._queue)
+        tick = planner.plan(self._survey, jobs := _Jobs(), self._each)
+        self._queue.send_all(jobs, self._each)
         stalled = {
             "fetchers": planner.is_stalled(tick or planner.last_tick(self._survey)),
             "publisher": self._outbox_is_stuck(),

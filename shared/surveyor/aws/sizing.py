@@ -15,7 +15,12 @@ _INFLATION = 10  # a page may inflate to this many times max_bytes
 _HANDLER_BYTES = 85_000_000  # the handler's own process, with its libraries and caches
 _PAGE_COPIES = 4  # that the handler may hold at once: in chunks, joined, on its way to the worker, and as text
 _OVERHEAD_SECONDS = 22  # for taking the lease, and for the writes after a request and their retries
-_PLANNING_SECONDS, _CALLS_A_SECOND = 40, 50
+_SLACK_SECONDS = 30  # a fetcher starts a request only while the whole of its time is left, so it needs some to spare
+_VISIBILITY_FACTOR = 6  # AWS's advice for a queue that feeds a function
+_CPU_A_HOST, _CPU_A_PAGE = 0.002, 0.0005  # in seconds: over twice what benchmarks/planning.py measures
+_USUAL_PLANNING_SECONDS = 15  # the planner gets the share of a core with which it takes about this long
+_LEAST_PLANNER_MEGABYTES, _LEAST_FETCHER_MEGABYTES, _LEAST_PUBLISHER_MEGABYTES = 256, 384, 512
+_LEAST_FETCHER_SECONDS = 180
 
 
 def _largest_page(limits: Limits) -> int:
@@ -42,9 +47,24 @@ def request_seconds(limits: Limits, megabytes: int) -> float:
     return limits.timeout_seconds + parsing + _OVERHEAD_SECONDS
 
 
-def planner_seconds(limits: Limits, hosts: int) -> float:
-    """The planner makes one call for each host's robots rules, three for each host served, and one for each job."""
+def planner_cpu_seconds(limits: Limits, hosts: int) -> float:
+    """It reads every host's row and rules, looks into the queues of those that may have a page, and sends the jobs."""
     pages = limits.pages_per_tick
     if limits.cooldown_seconds:  # it plans no more than the cooldown lets through, however large the budget
         pages = min(pages, hosts * math.ceil(limits.tick_seconds / limits.cooldown_seconds))
-    return _PLANNING_SECONDS + (hosts + 3 * min(hosts, pages) + pages) / _CALLS_A_SECOND
+    return hosts * _CPU_A_HOST + pages * _CPU_A_PAGE
+
+
+def sizes(limits: Limits, hosts: int) -> dict[str, int]:
+    """The values of the mapping `Sizes` in template.yaml."""
+    fetcher = max(fetcher_megabytes(limits), _LEAST_FETCHER_MEGABYTES)
+    seconds = max(math.ceil(request_seconds(limits, fetcher)) + _SLACK_SECONDS, _LEAST_FETCHER_SECONDS)
+    core_share = min(planner_cpu_seconds(limits, hosts) / _USUAL_PLANNING_SECONDS, 1)
+    planner = max(math.ceil(core_share * WHOLE_CORE_MEGABYTES), _LEAST_PLANNER_MEGABYTES)
+    return {
+        "PlannerMegabytes": planner,
+        "PublisherMegabytes": max(planner, _LEAST_PUBLISHER_MEGABYTES),
+        "FetcherMegabytes": fetcher,
+        "FetcherSeconds": seconds,
+        "VisibilitySeconds": _VISIBILITY_FACTOR * seconds,
+    }

@@ -1,9 +1,8 @@
 """The planner proposes each tick's pages. It marks nothing on them: the host's lease decides what is requested."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from surveyor.clock import MINUTE
@@ -13,13 +12,15 @@ from surveyor.crawler.models import TICK, Host, Job, Page, Tick
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction
-from surveyor.store.ports import MAX_DELAY_SECONDS, Queue
+from surveyor.store.ports import MAX_DELAY_SECONDS, Each, Queue
 from surveyor.store.records import read
 
 _TIDY_SECONDS = 20
 _EARLY_SHARE = 1 / 6  # of a tick by which a timer may fire early and still count as the next one
 _DISPATCH_SECONDS = 2  # allowed for a message to reach a fetcher, and for its writes
 _STALLED_SECONDS = 15 * MINUTE
+_HOSTS_AT_ONCE = 400  # their rules fit in the policy's cache together
+_FEW_HOSTS = 100  # the rules of so few are most likely cached already
 
 
 @dataclass
@@ -33,7 +34,13 @@ class _Share:
     room: int  # for pages
     origins: list[str]
     slots: int = 0
-    pages: list[Page] | None = None
+    pages: list[Page] = field(default_factory=list)  # the first that are ready
+    sought: int = 0  # how many were looked for
+
+    @property
+    def may_have_more(self) -> bool:
+        """Whether its queues have to be read to know if it can use another slot."""
+        return self.slots == len(self.pages) == self.sought < self.room
 
 
 def tidy(survey: Survey, seconds: float = _TIDY_SECONDS) -> bool:
@@ -53,15 +60,21 @@ def tidy(survey: Survey, seconds: float = _TIDY_SECONDS) -> bool:
     return enqueue.settle_all(survey, until) and moved and all(reviewed) and not stored_settings.end_relinking(survey)
 
 
-def plan(survey: Survey, queue: Queue) -> Tick | None:
-    """Spend one tick's budget. None if this tick's is already spent, as when its event is delivered twice."""
+def plan(survey: Survey, queue: Queue, each: Each = map) -> Tick | None:
+    """Spend one tick's budget. None if this tick's is already spent, as when its event is delivered twice.
+
+    The hosts' queues are read through `each`, so it may use threads only if the table allows that.
+    """
     if survey.clock.now() < opens_at(survey):
         return None
     tidy(survey)
     now = survey.clock.now()
     hosts = sorted(survey.hosts(), key=lambda host: (host.tick, host.spent))
-    shares = [share for host in hosts if (share := _share(survey.policy, host, now))]
-    _allot(survey, shares, now)
+    shares: list[_Share] = []
+    for start in range(0, len(hosts), _HOSTS_AT_ONCE):
+        _read_rules(survey.policy, some := hosts[start : start + _HOSTS_AT_ONCE])
+        shares += filter(None, (_share(survey.policy, host, now) for host in some))
+    _allot(survey, shares, now, each)
     jobs = list(_jobs(survey.limits.tick_seconds, shares, now))
     # Dying after this write leaves slots unused, and their pages still first in their queues.
     tick = survey.atomically(lambda txn: _claim(survey, txn, hosts, [job for job, _ in jobs], now))
@@ -124,32 +137,50 @@ def _share(policy: Policy, host: Host, now: float) -> _Share | None:
     return _Share(host, start, cycle, files, room if origins else 0, origins)
 
 
-def _allot(survey: Survey, shares: list[_Share], now: float) -> None:
+def _read_rules(policy: Policy, hosts: Sequence[Host]) -> None:
+    if len(hosts) > _FEW_HOSTS:
+        policy.read_ahead(hosts)
+
+
+def _allot(survey: Survey, shares: list[_Share], now: float, each: Each) -> None:
     """Hosts take slots in turn, the longest unserved first. What is left goes to hosts about to learn new links."""
-    budget = survey.limits.pages_per_tick
-    outdated: list[str] = []
 
-    def has_page(share: _Share) -> bool:
-        if share.pages is None:
-            queues = Frontier(survey.table, survey.policy, share.host, now, outdated)
-            share.pages = queues.ready(share.origins, min(budget, share.room))
-        return share.slots < len(share.pages)
+    def look(even_share: int, share: _Share) -> list[str]:
+        queues = Frontier(survey.table, survey.policy, share.host, now)
+        share.sought = min(share.room, max(share.slots + even_share, 2 * share.sought))
+        share.pages = queues.ready(share.origins, share.sought)
+        return queues.outdated
 
-    left = _deal(shares, budget, has_page)
-    _deal(shares, left, lambda share: any(page.due_at is None for page in share.pages or ()))
-    for url in outdated:
+    def with_a_page(some: list[_Share], even_share: int) -> list[_Share]:
+        unknown = [share for share in some if share.may_have_more]
+        _read_rules(survey.policy, [share.host for share in unknown])
+        outdated.update(url for urls in each(partial(look, even_share), unknown) for url in urls)
+        return [share for share in some if share.slots < len(share.pages)]
+
+    def exploring(some: list[_Share], _: int) -> list[_Share]:
+        return [share for share in some if any(page.due_at is None for page in share.pages)]
+
+    outdated: set[str] = set()
+    _deal(shares, _deal(shares, survey.limits.pages_per_tick, with_a_page), exploring)
+    for url in sorted(outdated):
         survey.atomically(partial(parking.update, url))
 
 
-def _deal(shares: list[_Share], slots: int, wants: Callable[[_Share], bool]) -> int:
-    """Returns how many slots nobody took."""
-    turn = deque(shares)
-    while slots and turn:
-        share = turn.popleft()
-        if share.slots < share.room and wants(share):
-            share.slots += 1
-            slots -= 1
-            turn.append(share)
+def _deal(shares: list[_Share], slots: int, takers: Callable[[list[_Share], int], list[_Share]]) -> int:
+    """One slot a host in each round. Returns how many slots nobody took.
+
+    `takers` picks, from hosts that could each be given a slot now, those that want one. It is also told how many
+    slots each would get if all were shared evenly.
+    """
+    while slots and (shares := [share for share in shares if share.slots < share.room]):
+        even_share, served, start = math.ceil(slots / len(shares)), [], 0
+        while some := shares[start : start + min(slots, _HOSTS_AT_ONCE)]:
+            start += len(some)
+            for share in takers(some, even_share):
+                share.slots += 1
+                slots -= 1
+                served.append(share)
+        shares = served
     return slots
 
 
@@ -162,7 +193,7 @@ def _jobs(tick_seconds: float, shares: list[_Share], now: float) -> Iterator[tup
         requests = max(share.files + share.slots, 1)
         evenly = (min(tick_seconds, MAX_DELAY_SECONDS) - share.start) / requests
         spacing = min(share.cycle + min(_DISPATCH_SECONDS, share.cycle), evenly)
-        proposed = [page.url for page in share.pages or ()]
+        proposed = [page.url for page in share.pages]
         for turn in range(share.slots):
             url = proposed[turn] if turn < len(proposed) else None
             yield Job(share.host.name, now, slot, url, expires), share.start + (share.files + turn) * spacing

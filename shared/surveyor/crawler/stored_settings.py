@@ -19,6 +19,8 @@ _RELINKING_SECONDS = DAY
 def apply_settings(survey: Survey, settings: Settings) -> None:
     """Store them, enter any change in the ledger, and add the seeds. Known pages are then due for a review."""
     survey.refresh()
+    if survey.stored_settings:
+        settings = settings.after(survey.settings)  # what the survey has found out or given up stays so
     if survey.stored_settings is None or survey.stored_settings.settings != settings.as_dict():
         if not settings.publish:  # first, so that no text read for a private survey is ever in a public place
             refuse_wider_uses(survey.stored_settings.settings if survey.stored_settings else {}, settings)

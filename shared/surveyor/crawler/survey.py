@@ -79,4 +79,4 @@ class Survey:
 
     def hosts(self) -> Iterator[Host]:
         """The hosts with pages in the survey, by name. Not those met only by `read`, `verify` or a robots redirect."""
-        return (host for host in scan(self.table, Host, HOSTS) if host.tally)
+        return (host for host in scan(self.table, Host, HOSTS) if host.is_surveyed)

@@ -12,12 +12,15 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from surveyor.errors import StoreError
 
+CALLS_AT_ONCE = 16
+
 # The SDK's own minute per read would outlast a fetcher. Its standard mode retries throttling, 5xx and timeouts.
 _CONFIG = Config(
     connect_timeout=3,
     read_timeout=5,
     retries={"mode": "standard", "total_max_attempts": 5},
     tcp_keepalive=True,
+    max_pool_connections=CALLS_AT_ONCE,
     parameter_validation=False,
 )
 T = TypeVar("T")

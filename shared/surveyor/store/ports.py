@@ -4,14 +4,17 @@ Every method raises `StoreError` when the service fails. A write that raised may
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 OUTBOX = "outbox"  # the partition of ledger entries that wait to be published
 LAST_RANK = "~"  # ranks are ASCII, and sort before this
 MAX_WRITES = 100  # DynamoDB's limit for one transaction
 MAX_ROW_BYTES = 380_000  # once deflated; DynamoDB's 400 KB also has to hold the keys
+MAX_SETTINGS_ROW_BYTES = 5 * MAX_ROW_BYTES  # two of these fit in DynamoDB's transaction of 4 MB
 MAX_DELAY_SECONDS = 900  # SQS's limit
+
+Each = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a pool's, to make calls side by side
 
 
 class Key(NamedTuple):
@@ -38,6 +41,15 @@ class Write(NamedTuple):
 def fits(body: bytes, limit: int = MAX_ROW_BYTES) -> bool:
     """Whether a table accepts a row of this size."""
     return len(body) < limit * 0.99 or len(zlib.compress(body)) <= limit
+
+
+def holds_settings(key: Key) -> bool:
+    """The settings in force, or their entry for the ledger. Only these rows grow with the number of hosts."""
+    return key == ("survey", "charter") or (key.partition == OUTBOX and key.sort.endswith(" settings"))
+
+
+def row_limit(key: Key) -> int:
+    return MAX_SETTINGS_ROW_BYTES if holds_settings(key) else MAX_ROW_BYTES
 
 
 class Table(Protocol):

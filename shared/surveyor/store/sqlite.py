@@ -15,7 +15,7 @@ from types import TracebackType
 
 from surveyor.errors import Conflict, StoreError
 from surveyor.store.durable import sync
-from surveyor.store.ports import LAST_RANK, MAX_WRITES, Key, Write, fits
+from surveyor.store.ports import LAST_RANK, MAX_WRITES, Key, Write, fits, row_limit
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -98,7 +98,7 @@ class SqliteTable:
 
     def transact(self, writes: Sequence[Write]) -> None:
         # DynamoDB's limits hold here too, so that what works on one machine works on the stack.
-        if len(writes) > MAX_WRITES or not all(fits(write.new) for write in writes if write.new):
+        if len(writes) > MAX_WRITES or not all(fits(new, row_limit(key)) for key, _, new, _ in writes if new):
             raise StoreError("a transaction is over the table's limits")
         with self._translated, self._db:
             self._begin()

@@ -10,9 +10,10 @@ from surveyor.aws.fetcher import LAST_RECEIPT, MAX_DEFERRALS, FetcherFunction
 from surveyor.aws.planner import PlannerFunction
 from surveyor.aws.publisher import PublisherFunction
 from surveyor.clock import HOUR, MINUTE
+from surveyor.crawler.stored_settings import apply_settings
 from surveyor.errors import StoreError, SurveyorError
 from surveyor.http.client import HttpClient
-from surveyor.settings import Limits, validate
+from surveyor.settings import Limits, validate, whole_site
 from surveyor.tlog.keys import KeyFile
 from tests.aws.lambda_events import Recorded, context, sqs_event
 from tests.store.aws_stores import resource
@@ -81,6 +82,24 @@ def test_a_short_cooldown_is_waited_out_rather_than_rounded_up_by_the_queue(surv
     assert [functions.fetch(job) for job in functions.tick()[:3]] == [DELETED] * 3
     first, second, third = (request.began for request in functions.site.seen)
     assert (second - first, third - second, functions.queue.deferred) == (*[pytest.approx(1.01, abs=0.001)] * 2, [])
+
+
+def test_sections_that_two_fetchers_find_at_once_are_both_kept_through_later_ticks(surveyor, site):
+    seeds = [site().url("/docs/start/here") for _ in range(2)]
+    deployed, survey = validate(whole_site(seeds)), surveyor.survey
+    apply_settings(survey, deployed)
+    first, second = (deployed.changed(sections={seed: [seed.removesuffix("start/here")]}) for seed in seeds)
+    atomically = survey.atomically
+
+    def overtaken(step):
+        del survey.atomically
+        apply_settings(survey, first)
+        return atomically(step)
+
+    survey.atomically = overtaken
+    apply_settings(survey, second)
+    PlannerFunction(survey, Recorded(), deployed, "s")({}, None)
+    assert survey.settings.sections == first.sections | second.sections
 
 
 def test_deferrals_never_make_a_dead_letter(functions, clock):

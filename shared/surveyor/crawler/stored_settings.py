@@ -11,7 +11,7 @@ from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction, outbox_sort
 from surveyor.entries import publishes, settings_entry, uses_of
 from surveyor.errors import UsageError
-from surveyor.settings import QED_SURVEYOR, Settings
+from surveyor.settings import QED_SURVEYOR, Settings, validate
 
 _RELINKING_SECONDS = DAY
 
@@ -35,9 +35,11 @@ def apply_settings(survey: Survey, settings: Settings) -> None:
 
 def _store(settings: Settings, txn: Transaction) -> None:
     old = txn.load(StoredSettings, SETTINGS_KEY)
-    if old and old.settings == settings.as_dict():
-        return
     if old:
+        # Again, since on a stack another fetcher may have found its seed's section meanwhile.
+        settings = settings.after(validate(old.settings, stored=True))
+        if old.settings == settings.as_dict():
+            return
         refuse_wider_uses(old.settings, settings)
     new = succeed(old, settings, _next_after(old, txn) if old else txn.now)
     txn.put(new)

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,23 +14,23 @@ from urllib.parse import unquote
 from surveyor.clock import epoch
 from surveyor.current import State
 from surveyor.entries import Outcome, digest, uses_of
-from surveyor.errors import SurveyorError, UsageError
+from surveyor.errors import ProofError, SurveyorError, UsageError
 from surveyor.extract import metadata
 from surveyor.extract.metadata import Metadata
 from surveyor.extract.result import RECIPES, Format
 from surveyor.http import urls
 from surveyor.http.directives import ALL_USES
 from surveyor.ledger import receipt as receipts
-from surveyor.ledger.changes import changes_from, latest_changes
+from surveyor.ledger.changes import findings
 from surveyor.ledger.dates import When, at_moment, since_moment, size_at
-from surveyor.ledger.diff import diff_content
+from surveyor.ledger.diff import Difference, Ignored, difference, ignoring
 from surveyor.ledger.history import Content, Found, History, NoText, describe
 from surveyor.ledger.reader import in_order, open_log, parse_key
 from surveyor.ledger.receipt import Receipt
 from surveyor.ledger.replay import replay
 from surveyor.ledger.restored import check_folder
 from surveyor.ledger.schema import Entry
-from surveyor.ledger.versions import Change, Reading, Version
+from surveyor.ledger.versions import Change, Finding, Reading, Version
 from surveyor.ledger.visits import all_visits, page_visits
 from surveyor.store.folder import DataFolder, store_folder
 from surveyor.tlog import source as sources
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
 
 Progress = Callable[[str, int, int], None]
 """Is told what is being done, how much of it is done, and how much there is in all."""
+
+_Contents = Callable[[Reading], Content]
 
 _PAGES_AT_ONCE = 8
 _ANCHORS_SUGGESTED = 10
@@ -86,14 +89,36 @@ class Page:
         return vars(self) | {"title": self.title, "meta": self.meta.model_dump()}
 
 
+class Changes(list[Change]):
+    """In the order in which they were seen. `uncompared` has the pages that differ from one recipe to the next."""
+
+    def __init__(self, found: Sequence[Finding]) -> None:
+        super().__init__(finding.change for finding in found if finding.change)
+        self.uncompared = [finding.latest.url for finding in found if finding.uncompared]
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences that a reader of the list should see."""
+        if not (count := len(self.uncompared)):
+            return []
+        pages = "1 page" if count == 1 else f"{count:,} pages"
+        return [f"{pages} could not be compared across a change of recipe. `surveyor diff` shows what differs."]
+
+
 @dataclass(frozen=True)
 class Diff:
-    """Two versions of a page. If the site is not known to have changed it, `lines` is empty and both are the latest."""
+    """Two versions of a page. If nothing differs, `lines` is empty and both are the latest.
 
-    old: Page
-    new: Page
+    Only in `Corpus.diffs` can a side be None: it has no text, or none that was compared.
+    """
+
+    old: Page | None
+    new: Page | None
     lines: list[str]  # of a unified diff, without line ends
-    notes: list[str] = field(default_factory=list)  # sentences that a reader of the diff should see
+    notes: list[str]  # sentences that a reader of the diff should see
+    url: str
+    change: Change | None  # what the site is known to have done
+    uncompared: bool  # some of `lines` compare texts of two recipes, and may not be the site's doing
 
     @property
     def text(self) -> str:
@@ -101,9 +126,9 @@ class Diff:
 
     def as_dict(self) -> dict[str, Any]:
         names = ("url", "read_at", "ledger_index", "sha256", "meta_sha256", "recipe")
-        old, new = ({name: getattr(page, name) for name in names} for page in (self.old, self.new))
-        facts = {"url": self.new.url, "changed": bool(self.lines), "old": old, "new": new}
-        return facts | {"diff": self.text, "notes": self.notes}
+        old, new = (page and {name: getattr(page, name) for name in names} for page in (self.old, self.new))
+        facts = {"url": self.url, "changed": bool(self.change), "uncompared": self.uncompared, "old": old, "new": new}
+        return facts | {"change": self.change and self.change.as_dict(), "diff": self.text, "notes": self.notes}
 
 
 def extract_page(html: bytes | str, content_type: str | None = None) -> Extracted:
@@ -111,17 +136,23 @@ def extract_page(html: bytes | str, content_type: str | None = None) -> Extracte
     from surveyor.extract.worker import extract  # commands that only read need not load the worker pool
 
     if isinstance(html, str):
-        html, content_type = html.encode(errors="replace"), "text/html; charset=utf-8"
+        html, content_type = html.encode(errors="replace"), f"{(content_type or 'text/html').partition(';')[0]}; charset=utf-8"
     found = extract(html, content_type)
     if found.text is None:
         return Extracted(None, None, None, None, str(found.reason))
     meta, meta_sha256 = metadata.load(found.text, found.metadata), digest(found.metadata) if found.metadata else None
-    return Extracted(found.text, digest(found.text.encode()), meta, meta_sha256, None)
+    return Extracted(found.text, digest(found.text.encode()), meta, meta_sha256, None, found.recipe)
 
 
-def verify_receipt(receipt: bytes | str, key: str) -> Receipt:
-    """Check a receipt offline against a verifier key. Raises ProofError if it is damaged or forged."""
-    return receipts.check(receipt.encode(errors="replace") if isinstance(receipt, str) else receipt, parse_key(key))
+def verify_receipt(receipt: bytes | str, key: str, *, timestamp_root: bytes | str | None = None) -> Receipt:
+    """Check a receipt offline against a verifier key. Raises ProofError if it is damaged or forged.
+
+    With `timestamp_root`, an authority's root certificate in PEM or DER, it must also carry that authority's stamp.
+    """
+    root = timestamp_root.encode(errors="replace") if isinstance(timestamp_root, str) else timestamp_root
+    return receipts.check(
+        receipt.encode(errors="replace") if isinstance(receipt, str) else receipt, parse_key(key), root
+    )
 
 
 def open_data(
@@ -172,17 +203,20 @@ class Corpus:
         query: str,
         *,
         site: str | None = None,
+        version: str | None = None,
         limit: int = 10,
         offset: int = 0,
         semantic: bool = False,
         progress: Progress = lambda doing, done, total: None,
     ) -> "Results":
-        """The sections that best answer a query, one for each page. `site` is `HOST[:PORT][/PATH]`.
+        """The sections that best answer a query, one for each page. `site` is `HOST[:PORT][/PATH]` or `/PATH`.
 
         A SOURCE has no search index, so its current pages are first copied to a temporary one.
         """
         library = self._library(progress)
-        return library.search(query, site=site, limit=limit, offset=offset, semantic=semantic, progress=progress)
+        return library.search(
+            query, site=site, version=version, limit=limit, offset=offset, semantic=semantic, progress=progress
+        )
 
     def sites(self) -> "list[Site]":
         """Each origin that can be searched, with its source, number of pages and latest reading."""
@@ -198,10 +232,13 @@ class Corpus:
             history = self._history()
             page = self._found_page(history, history.find(address, moment))
         except NoText:
-            kept = self._library().page(address) if self._data else None
-            if kept is None or (moment is not None and epoch(kept.fetched_at) > moment):
+            if (kept := self._kept(address, moment)) is None:
                 raise
-            page = _kept_page(kept)
+            page = kept
+        else:  # a mirror's date is a stranger's word, so only a bookmark can outdate the survey's own reading
+            kept = self._kept(page.url, moment)
+            if kept and kept.ledger_index is None and kept.read_at > page.read_at and kept.text != page.text:
+                page = replace(kept, moved_from=page.moved_from)
         return _section(page, url.strip().partition("#")[2])
 
     def pages(self) -> Iterator[Page]:
@@ -210,27 +247,35 @@ class Corpus:
         if self._data:
             yield from map(_kept_page, self._library().pages())
 
-    def changes(self, since: When | None = None) -> list[Change]:
-        """How each page differs from what it was at a date. Without a date, each page's latest change."""
-        moment, history = None if since is None else since_moment(since), self._history()
-        return latest_changes(history) if moment is None else changes_from(history, size_at(history.log, moment))
+    def changes(self, since: When | None = None, *, ignore: str | Iterable[str] = ()) -> Changes:
+        """How each page differs from what it was at a date. Without a date, each page's latest change.
 
-    def diff(self, url: str, since: When | None = None) -> Diff:
+        An edit that lies only in lines which match one of the regular expressions in `ignore` is left out.
+        """
+        ignored, (history, found) = ignoring(ignore), self._findings(since)
+        if ignored:
+            compared = self._differences(history, (each._replace(text=None) for each in found), ignored)
+            found = [each.finding for each, _ in compared]
+        return Changes(found)
+
+    def diff(self, url: str, since: When | None = None, *, ignore: str | Iterable[str] = ()) -> Diff:
         """A page's last two versions, or what it was at a date and what it is now. Raises NoText if it has none."""
-        moment = None if since is None else since_moment(since)
+        moment, ignored = None if since is None else since_moment(since), ignoring(ignore)
         history, found = self._recorded(_address(url))
-        edits, texts = history.edits(found, moment)
-        if not texts:
-            found.with_text()  # raises, with the reason
+        finding, content = history.edits(found, moment), cache(history.content)
+        shown = difference(finding, content, ignored)
+        diff = self._diff(shown._replace(old=shown.old or finding.latest, new=shown.new or finding.latest), content)
         notes = [f"{describe(each)}." for each in (*found.redirects, found.reading) if each and not each.has_text]
-        if len({reading.version.recipe for reading in texts}) > 1:
-            notes.append("It was read with more than one recipe. Texts of different recipes are not compared.")
-        ends = [reading for edit in edits for reading in edit] or texts[-1:]
-        contents = {reading: history.content(reading) for reading in dict.fromkeys(ends)}
-        lines = [
-            line for old, new in edits for line in diff_content(contents[old], contents[new], _label(old), _label(new))
-        ]
-        return Diff(self._page(ends[0], contents[ends[0]]), self._page(ends[-1], contents[ends[-1]]), lines, notes)
+        return replace(diff, notes=notes + diff.notes)
+
+    def diffs(self, since: When | None = None, *, ignore: str | Iterable[str] = ()) -> Iterator[Diff]:
+        """A `Diff` for each page that `changes` lists or could not compare.
+
+        With a date, a page that was added or is gone has its whole text in the diff.
+        """
+        ignored, (history, found) = ignoring(ignore), self._findings(since)
+        wanted = (each._replace(text=None) if since is None else each for each in found)
+        return (self._diff(*each) for each in self._differences(history, wanted, ignored))
 
     def visits(self, url: str | None = None, since: When | None = None) -> Iterator[Entry]:
         """The ledger's visits, oldest first: all of them, or those to a page and to the addresses that moved to it."""
@@ -238,10 +283,46 @@ class Corpus:
         return all_visits(history.log, moment) if url is None else iter(page_visits(history, _address(url), moment))
 
     def receipt(self, url: str, at: When | None = None) -> bytes:
-        """A file that proves the reading that `show` gives, for `verify_receipt`. Raises NoText as `show` does."""
+        """A file that proves a reading of a page, with the first time stamp that covers it. Raises NoText."""
+        from surveyor.ledger.stamps import first_stamp  # slow to import
+
         history, found = self._recorded(_address(url), None if at is None else at_moment(at))
         reading = found.with_text()
-        return receipts.issue(history.log, reading.ledger_index, history.content(reading))
+        try:
+            stamp = first_stamp(history.log, reading.ledger_index)
+        except ProofError as error:  # the reading's own proof is no less sound
+            stamp = None
+            self.tell(f"This receipt has no time stamp: {error}.")
+        return receipts.issue(history.log, reading.ledger_index, history.content(reading), stamp)
+
+    def _findings(self, since: When | None) -> tuple[History, list[Finding]]:
+        moment, history = None if since is None else since_moment(since), self._history()
+        return history, findings(history, None if moment is None else size_at(history.log, moment))
+
+    def _differences(
+        self, history: History, found: Iterable[Finding], ignored: Ignored | None
+    ) -> Iterator[tuple[Difference, _Contents]]:
+        """Those that still show something, each with the files that were fetched for it."""
+
+        def fetch(finding: Finding) -> tuple[Difference, _Contents]:
+            content = cache(history.content)
+            try:
+                return difference(finding, content, ignored), content
+            except NoText:  # it was withdrawn a moment ago
+                return Difference(finding, None, None, []), content
+
+        fetched = (result for _, result in in_order(self._source, fetch, found, _PAGES_AT_ONCE))
+        return ((each, content) for each, content in fetched if each.finding.change or each.finding.edits)
+
+    def _diff(self, shown: Difference, content: _Contents) -> Diff:
+        finding = shown.finding
+        old, new = (self._page(side, content(side)) if side else None for side in (shown.old, shown.new))
+        notes = [
+            f"It was read with the recipe {a.version.recipe} and then with {b.version.recipe}. "
+            "What differs between those two readings may be ours alone, so it is not counted as a change."
+            for a, b in finding.uncompared
+        ]
+        return Diff(old, new, shown.lines, notes, finding.latest.url, finding.change, bool(notes))
 
     def _recorded(self, address: str, moment: float | None = None) -> tuple[History, Found]:
         """Raises NoText if the survey never read the page. If `show` has a copy of it all the same, it says so."""
@@ -251,13 +332,18 @@ class Corpus:
             if not (found.reading or found.redirects):
                 found.with_text()  # raises, with the reason
         except NoText:
-            if (kept := self._library().page(address) if self._data else None) is None:
+            if (kept := self._kept(address)) is None:
                 raise
             if kept.ledger_index is None:
                 raise NoText(f"{kept.url} is a bookmark, which has no history or proof") from None
             advice = f"Its survey has one: give --from {kept.source}"
             raise NoText(f"{kept.url} is a mirrored copy, which has no history or proof. {advice}") from None
         return history, found
+
+    def _kept(self, address: str, moment: float | None = None) -> Page | None:
+        """The latest bookmark or mirrored copy of a page, if it was read by then."""
+        kept = self._library().page(address) if self._data else None
+        return _kept_page(kept) if kept and (moment is None or epoch(kept.fetched_at) <= moment) else None
 
     def _history(self) -> History:
         """Raises NoText if a data folder has no ledger yet, or the survey's text is not meant for our use."""
@@ -368,10 +454,6 @@ def _same(reading: Reading, later: Reading | None) -> bool | None:
     if later is None or (later.has_text and later.version.recipe != reading.version.recipe):
         return None
     return later.version == reading.version
-
-
-def _label(reading: Reading) -> str:
-    return f"{reading.url}\t{reading.read_at}"
 
 
 def _section(page: Page, fragment: str) -> Page:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import random
 from contextlib import redirect_stdout
 from functools import partial
 
@@ -129,6 +130,21 @@ class ScriptedLog:
         for path in self.public.glob("index/*.json"):
             node = json.loads(path.read_bytes())
             path.write_bytes(canonical(node | {"rows": ["|".join(row.split("|")[:4]) for row in node["rows"]]}))
+
+
+def random_history(script, seed):
+    """Thirty days, with one reading a day: pages come, change, move onto each other, go and are withdrawn."""
+    chance = random.Random(seed)
+    for number in range(30):
+        path, other = chance.sample([f"/{n}" for n in range(2 + number // 3)][-5:], 2)
+        if (luck := chance.random()) < 0.55:
+            script.read(number, path, chance.choice(["One", "Two", "Three"]))
+        elif luck < 0.88:
+            script.move(number, path, chance.choice([other, f"/{2 + number // 3}"]))
+        elif luck < 0.96:
+            script.add(number, path, Outcome.HTTP_ERROR, reason="status_404")
+        else:
+            script.add(number, path, Outcome.WITHDRAWN, reason="operator")
 
 
 def day(number):

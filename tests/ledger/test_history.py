@@ -3,7 +3,8 @@
 import random
 import shutil
 import subprocess
-from datetime import UTC, date, datetime
+import time
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -124,6 +125,40 @@ def test_a_moved_pages_history_is_its_targets_too(script, opened):
     assert changes(corpus, 5) == {"/first": "moved", "/second": "moved", "/third": "changed"}
 
 
+@pytest.mark.parametrize("order", [("/old", "/guide"), ("/guide", "/old")])
+def test_a_redirect_onto_a_page_that_was_there_already_is_a_move_and_no_more(script, opened, order):
+    for path in order:
+        script.read(0, path, f"All about {path}")
+    script.move(10, "/old", "/guide")
+    corpus, guide = opened(), f"{HOST}/guide"
+    assert changes(corpus, 5) == {"/old": "moved"}
+    assert changes(corpus) == changes(corpus, -0.5) == {"/old": "moved", "/guide": "added"}
+    assert corpus.diff(guide).lines == corpus.diff(f"{HOST}/old").lines == corpus.diff(guide, day(-0.5)).lines == []
+    assert [visit["url"] for visit in corpus.visits(guide)] == [guide]
+
+
+def test_a_new_address_that_a_link_led_to_first_is_known_by_its_text(script, opened):
+    script.read(0, "/old", "Ten", link="../a")
+    script.read(8, "/new", "Ten", link="../../a")
+    script.move(10, "/old", "/hop")
+    script.move(10, "/hop", "/new")
+    script.read(20, "/new", "Ten", link="/swapped")
+    corpus = opened()
+    assert changes(corpus, 5) == {"/old": "moved", "/new": "changed"}
+    assert corpus.show(f"{HOST}/new", day(1)).url == f"{HOST}/old"
+    assert edited(corpus.diff(f"{HOST}/new", day(5))) == ["-link: [Download](../../a)", "+link: [Download](/swapped)"]
+
+
+def test_a_former_address_that_is_withdrawn_leaves_the_history(script, opened):
+    script.read(0, "/old", "Secret")
+    script.move(10, "/old", "/new")
+    script.read(10, "/new", "Public")
+    script.add(20, "/old", Outcome.WITHDRAWN, reason="operator")
+    corpus = opened()
+    assert changes(corpus, 5) == {"/old": "withdrawn", "/new": "added"} and corpus.diff(f"{HOST}/new").lines == []
+    assert "Secret" not in "".join(diff.text for diff in corpus.diffs(day(5)))
+
+
 def test_a_page_that_moved_to_where_nothing_was_read_has_no_text_now(script, opened):
     script.read(0, "/old", "Old")
     script.move(10, "/old", "/unread")
@@ -159,9 +194,12 @@ def test_another_recipe_is_never_called_a_change(script, opened):
     corpus = opened()
     assert (changes(corpus, 5), changes(corpus, 15), changes(corpus)["/kept"]) == ({"/edited": "changed"}, {}, "added")
     for since in (None, day(5)):
-        kept = corpus.diff(f"{HOST}/kept", since)
-        assert kept.lines == [] and "recipe" in kept.notes[0]
-        assert edited(corpus.diff(f"{HOST}/edited", since)) == ["-fee_limit", "+fee_cap"]
+        kept, both = corpus.diff(f"{HOST}/kept", since), corpus.diff(f"{HOST}/edited", since)
+        assert edited(kept) == ["-fee_limit", "+fee\\_limit"] and "(other recipe: qed-text/1)" in kept.lines[0]
+        assert (kept.change, kept.uncompared) == (None, True) and "not counted as a change" in kept.notes[0]
+        assert edited(both) == ["-fee_limit", "+fee_cap", "-fee_cap", "+fee\\_cap"] and "recipe" not in both.lines[0]
+        assert sorted(corpus.changes(since).uncompared) == [f"{HOST}/edited", f"{HOST}/kept"]
+        assert {each.url: each.lines for each in corpus.diffs(since)} == {kept.url: kept.lines, both.url: both.lines}
     assert corpus.show(f"{HOST}/kept", day(5)).same_at_next_read is None
 
 
@@ -197,6 +235,7 @@ def test_nothing_from_before_a_withdrawal_is_given_out_even_if_its_file_remains(
         with pytest.raises(surveyor.NoText, match="withdrawn"):
             ask(url, day(5))
     assert corpus.diff(url, day(5)).lines == corpus.diff(url).lines == []
+    assert [(diff.change.change, edited(diff)) for diff in corpus.diffs(day(5))] == [("added", ["+Public"])]
 
 
 def test_entries_that_a_wrong_clock_dated_ahead_keep_their_place(script, opened):
@@ -272,8 +311,14 @@ def test_a_day_means_its_end_for_at_and_its_start_for_since():
         assert at_moment(typed) == midnight + 3600
 
 
+def test_a_length_of_time_means_that_long_ago():
+    for typed, hours in (("36h", 36), (" 7D\n", 168), ("1.5 d", 36), ("2w", 336), ("90m", 1.5), (timedelta(1), 24)):
+        for moment in (at_moment, since_moment):
+            assert moment(typed) == pytest.approx(time.time() - hours * 3600, abs=60)
+
+
 @pytest.mark.parametrize(
-    "typed", ["", "yesterday", "2027-13-01", "04/01/2027", "2027", "20270104", "2027-01-04T25:00Z"]
+    "typed", ["", "-7d", "7y", "d", "yesterday", "2027-13-01", "04/01/2027", "2027", "20270104", "2027-01-04T25:00Z"]
 )
 def test_what_is_no_date_is_bad_usage(typed):
     with pytest.raises(UsageError, match="--at"):

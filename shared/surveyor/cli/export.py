@@ -52,7 +52,8 @@ _At = Annotated[
     str | None, typer.Option(metavar="DATE|SIZE", help="The corpus as it was then, or at that size of the ledger.")
 ]
 _Since = Annotated[
-    str | None, typer.Option(metavar="DATE|SIZE", help="Only what was added, changed or removed since then.")
+    str | None,
+    typer.Option(metavar="DATE|SIZE", help="Only what was added, changed or removed since then. A DATE may be 7d."),
 ]
 _Include = Annotated[
     list[str] | None, typer.Option(metavar="GLOB", help="Only pages that match, such as '/guide/*'. May be repeated.")

@@ -32,13 +32,21 @@ From = Annotated[
 _Url = Annotated[str, typer.Argument(metavar="URL", help="The page.")]
 _At = Annotated[
     str | None,
-    typer.Option("--at", metavar="DATE", help="As last read by the end of this day (UTC), or by this RFC 3339 time."),
+    typer.Option("--at", metavar="DATE", help="As read by the end of this day (UTC), an RFC 3339 time, or 7d ago."),
 ]
 _Since = Annotated[
     str | None,
-    typer.Option("--since", metavar="DATE", help="From the start of this day (UTC), or from this RFC 3339 time."),
+    typer.Option(
+        "--since", metavar="DATE", help="From the start of this day (UTC), an RFC 3339 time, or 36h or 7d ago."
+    ),
 ]
+_Ignore = Annotated[
+    list[str] | None,
+    typer.Option("--ignore", metavar="REGEX", help="Leave out edits that lie only in matching lines. May be repeated."),
+]
+_ExitCode = Annotated[bool, typer.Option("--exit-code", help="Exit 1 if anything changed, as `git diff` does.")]
 
+_NO_CHANGE = "No page has changed."
 _NEXT_READING = {True: "it was the same", False: "it had changed", None: "another recipe was used"}
 _COLOURS = {"-": "31", "+": "32", "@": "36"}
 _WORD = re.compile(r"\w+|\W")
@@ -84,7 +92,13 @@ def show(
 
 @commands.command()
 def changes(
-    since: _Since = None, data: Data = DEFAULT_DATA, source: From = None, key: Key = None, as_json: Json = False
+    since: _Since = None,
+    ignore: _Ignore = None,
+    exit_code: _ExitCode = False,
+    data: Data = DEFAULT_DATA,
+    source: From = None,
+    key: Key = None,
+    as_json: Json = False,
 ) -> None:
     """List the pages that were added, changed, moved, gone or withdrawn.
 
@@ -92,14 +106,17 @@ def changes(
     A change is known only to have happened between two readings, and both times are given.
     """
     with _open(data, source, key) as corpus:
-        found = corpus.changes(since)
+        found = corpus.changes(since, ignore=ignore or ())
     for change in found:
         if as_json:
             say_json(change.as_dict())
         else:
             say(_change_line(change))
     if not found:
-        note("No page has changed.")
+        note("No page is known to have changed." if found.uncompared else _NO_CHANGE)
+    for sentence in found.notes:
+        note(sentence)
+    raise typer.Exit(int(exit_code and bool(found)))
 
 
 def _change_line(change: Change) -> str:
@@ -113,8 +130,10 @@ def _change_line(change: Change) -> str:
 
 @commands.command()
 def diff(
-    url: _Url,
+    url: Annotated[str | None, typer.Argument(metavar="URL", help="The page. Without it, every changed page.")] = None,
     since: _Since = None,
+    ignore: _Ignore = None,
+    exit_code: _ExitCode = False,
     data: Data = DEFAULT_DATA,
     source: From = None,
     key: Key = None,
@@ -122,17 +141,41 @@ def diff(
 ) -> None:
     """Show how a page's text and links changed, as a unified diff.
 
-    It compares the last two versions, or with --since the version of that date and the latest one.
+    It compares the last two versions, or with --since the version of that date and the latest one. With no URL, it
+    does so for every page that `changes` would list.
     """
+    changed, found = False, None
     with _open(data, source, key) as corpus:
-        found = corpus.diff(url, since)
-    if as_json:
-        say_json(found.as_dict())
-        return
+        patterns = ignore or ()
+        for found in (
+            corpus.diffs(since, ignore=patterns) if url is None else [corpus.diff(url, since, ignore=patterns)]
+        ):
+            changed |= found.change is not None
+            if as_json:
+                say_json(found.as_dict())
+            elif url is None:
+                _say_one_of_many(found)
+            else:
+                _say_one(found)
+    if found is None:
+        note(_NO_CHANGE)
+    raise typer.Exit(int(exit_code and changed))
+
+
+def _say_one(found: api.Diff) -> None:
     for sentence in found.notes:
         note(sentence)
-    if not found.lines:
-        note(f"No change by the site is on record. {found.new.url} was last read at {found.new.read_at}.")
+    if found.new and not found.lines:
+        note(f"No change by the site is on record. {found.url} was last read at {found.new.read_at}.")
+    say_diff(found.lines)
+
+
+def _say_one_of_many(found: api.Diff) -> None:
+    """Everything goes to stdout, so that a mail has each remark beside its diff."""
+    if found.change:
+        say(_change_line(found.change))
+    for sentence in found.notes:
+        say(f"{found.url}: {sentence}")
     say_diff(found.lines)
 
 

@@ -1,5 +1,6 @@
 """`surveyor verify` and `surveyor audit`."""
 
+import codecs
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -13,16 +14,18 @@ from surveyor.cli.history import From, say_diff
 from surveyor.cli.options import DEFAULT_DATA, Config, Contact, Data, Json, Key, url_argument
 from surveyor.cli.output import count, note, say, stages
 from surveyor.cli.settings import reader_settings
-from surveyor.clock import SystemClock
+from surveyor.clock import SystemClock, epoch
 from surveyor.crawler.fetch_once import OneOffFetcher, Retrieval
 from surveyor.crawler.survey import Survey
 from surveyor.entries import digest, uses_of
 from surveyor.errors import ProofError, SurveyorError, UsageError
 from surveyor.extract.result import recipe_for
+from surveyor.http.advice import with_advice
 from surveyor.http.client import HttpClient
 from surveyor.ledger import receipt as receipts
 from surveyor.ledger.audit import MAX_LISTED, Report
 from surveyor.ledger.audit import audit as audit_log
+from surveyor.ledger.dates import CLOCK_STEP_SECONDS
 from surveyor.ledger.diff import diff_content
 from surveyor.ledger.history import Content, History
 from surveyor.ledger.reader import Log, open_log, parse_key
@@ -37,6 +40,7 @@ from surveyor.tlog.source import open_source
 commands = typer.Typer()
 
 _FAULTS_SHOWN = 20
+_MAX_ROOT_BYTES = 16 * 2**20
 _EXIT_CODES = {Result.VERIFIED: 0, Result.BROKEN: ProofError.exit_code}
 _SENTENCES = {
     Result.VERIFIED: "Verified: the page reads today as it was recorded.",
@@ -60,6 +64,10 @@ def verify(
         Path | None,
         typer.Option("--receipt", metavar="FILE", help="Check this receipt offline, in place of a URL. Needs --key."),
     ] = None,
+    timestamp_root: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also check the receipt's time stamp, against this root certificate."),
+    ] = None,
     key: Key = None,
     config: Config = None,
     contact: Contact = None,
@@ -72,9 +80,11 @@ def verify(
     it has changed, cannot be read, or has no current text on record; 3 if a proof is broken.
     """
     if receipt is not None and url is None and source is None:
-        raise typer.Exit(_verify_receipt(receipt, key, as_json))
+        raise typer.Exit(_verify_receipt(receipt, key, timestamp_root, as_json))
     if url is None or receipt is not None:
         raise UsageError("give either a URL, or --receipt FILE with --key KEY")
+    if timestamp_root is not None:
+        raise UsageError("--timestamp-root goes with --receipt FILE. `surveyor receipt URL` makes one.")
     url = url_argument(url)
     if source is None and not DataFolder.exists(data):
         raise UsageError(f"no survey in {data}. Say whose record to check with --from SOURCE.")
@@ -153,14 +163,15 @@ class _Verification:
     def _judge_live(self, entry: Entry, stored: Content) -> Result:
         check = self._list.check
         try:
-            found = self._read_live()
+            found = self._read_live(entry["recipe"])
         except SurveyorError as error:
             check("live", False, str(error))
             return Result.UNREADABLE
         page = "the live page" if found.url == self._url else f"the live page, now at {found.url},"
         if (text := found.verdict.text) is None:
             why = ", ".join(filter(None, (found.verdict.outcome, found.verdict.reason)))
-            check("live", False, f"{page} was not read ({why})" + (f": {found.detail}" if found.detail else ""))
+            words = f"{page} was not read ({why})" + (f": {found.detail}" if found.detail else "")
+            check("live", False, with_advice(words, found.verdict.reason))
             return Result.UNREADABLE
         live = Content(text.decode(), found.verdict.metadata)
         self._list.facts |= {"live_sha256": digest(text), "live_meta_sha256": live.meta and digest(live.meta)}
@@ -180,7 +191,7 @@ class _Verification:
             say_diff(lines)
         return result
 
-    def _read_live(self) -> Retrieval:
+    def _read_live(self, recipe: str | None) -> Retrieval:
         """A writable survey in --data shares its leases and robots rules. Otherwise the state folder keeps them."""
         shared = DataFolder.exists(self._data) and DataFolder(self._data).writable
         path = self._data if shared else state_folder() / "reader"
@@ -188,7 +199,7 @@ class _Verification:
         survey = Survey(folder.table, folder.files, SystemClock(), self._settings)
         note(f"Reading the live page as {self._settings.identity.agent(Purpose.PERSON)}.")
         with closing(HttpClient(survey.clock)) as client:
-            return OneOffFetcher(survey, client, note).retrieve(self._url)
+            return OneOffFetcher(survey, client, note).retrieve(self._url, recipe)
 
 
 def _visit(entry: Entry) -> str:
@@ -196,30 +207,47 @@ def _visit(entry: Entry) -> str:
     return f"{entry['outcome']}{reason} at {entry['fetched_at']}"
 
 
-def _verify_receipt(path: Path, key: str | None, as_json: bool) -> int:
+def _verify_receipt(path: Path, key: str | None, root: Path | None, as_json: bool) -> int:
     """Returns the exit code."""
     if key is None:
         raise UsageError("--receipt needs --key KEY: the survey's verifier key, from someone or somewhere you trust")
     verifier, checklist = parse_key(key), Checklist(as_json, receipt=str(path))
     try:
-        with path.open("rb") as file:
-            receipt = receipts.check(file.read(receipts.MAX_RECEIPT_BYTES + 1), verifier)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        data = _read(path, receipts.MAX_RECEIPT_BYTES + 1)
+        receipt = receipts.check(data, verifier, _read(root, _MAX_ROOT_BYTES) if root else None)
+    except receipts.Unstamped as error:
+        checklist.check("timestamp", False, str(error))
+        checklist.conclude("unstamped", "The receipt is sound, but no authority vouches for its time.")
+        return error.exit_code
     except ProofError as error:
         checklist.check("receipt", False, f"{path}: {error}")
-        checklist.conclude(Result.BROKEN, "The receipt is damaged or forged, and proves nothing.")
+        doubt = ", or stamped by another authority" if root else ""
+        checklist.conclude(Result.BROKEN, f"The receipt is damaged or forged{doubt}, and proves nothing.")
         return ProofError.exit_code
     checklist.facts |= asdict(receipt) | {"metadata": receipt.metadata.model_dump()}
     checklist.check("signature", True, f"the checkpoint of {entries(receipt.ledger_size)} is signed by {receipt.key}")
     checklist.check("entry", True, f"number {receipt.ledger_index} is in that log")
     checklist.check("text", True, f"the text matches its digest, {receipt.sha256}")
-    checklist.conclude(
-        Result.VERIFIED, f"Verified: the survey recorded this text of {receipt.url} at {receipt.read_at}."
-    )
+    sentence = f"Verified: the survey recorded this text of {receipt.url} at {receipt.read_at}."
+    if receipt.stamped_at:
+        checklist.check("timestamp", True, f"an authority under {root} stamped that checkpoint at {receipt.stamped_at}")
+        sentence += f" The authority vouches that this record existed by {receipt.stamped_at}."
+        if epoch(receipt.read_at) > epoch(receipt.stamped_at) + CLOCK_STEP_SECONDS:
+            checklist.check("clock", None, "the reading is dated after its own stamp, so one of those times is false")
+    elif receipt.has_stamp:
+        checklist.check("timestamp", None, "it carries a time stamp, which --timestamp-root FILE would check")
+    checklist.conclude(Result.VERIFIED, sentence)
     if not as_json:
         say("\n" + receipt.text.removesuffix("\n"))
     return 0
+
+
+def _read(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
 
 
 def run_audit(typed: str, key: str | None, since: Path | None, as_json: bool) -> int:
@@ -251,11 +279,8 @@ def run_audit(typed: str, key: str | None, since: Path | None, as_json: bool) ->
 
 def _read_kept(path: Path) -> bytes:
     """The checkpoint as it was signed, even if an editor or a mail program has changed its line ends."""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return f"{file.read(MAX_NOTE_BYTES).strip()}\n".encode()
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+    lines = _read(path, MAX_NOTE_BYTES).removeprefix(codecs.BOM_UTF8).strip().splitlines()
+    return b"\n".join([*lines, b""])
 
 
 def _check_kept(checklist: Checklist, log: Log, note: bytes, name: str) -> None:

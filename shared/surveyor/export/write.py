@@ -29,7 +29,7 @@ from surveyor.export.snapshot import CurrentPage, Snapshot, Terms, later_than, s
 from surveyor.http.surface import Glob
 from surveyor.ledger.reader import Log
 from surveyor.ledger.replay import MissingFiles
-from surveyor.store.folder import sync
+from surveyor.store.durable import sync
 from surveyor.tlog.checkpoint import CHECKPOINT_KEY
 
 SHARD_CHARACTERS = 256 << 20

@@ -1,120 +1,171 @@
-"""Which pages changed. The work follows the number of entries in the period asked about, not the ledger's length."""
+"""What changed: the one answer behind the command, the API, MCP, the site's list and its feed.
+
+The work follows the number of entries in the period asked about, not the ledger's length.
+"""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise, starmap
+from typing import NamedTuple
 
+from surveyor.errors import ProofError
 from surveyor.http import urls
 from surveyor.http.messages import MAX_REDIRECTS
 from surveyor.ledger.history import History
+from surveyor.ledger.lineage import lineage
+from surveyor.ledger.reader import Reader
 from surveyor.ledger.schema import Entry
-from surveyor.ledger.url_index import UNKNOWN
-from surveyor.ledger.versions import (
-    Change,
-    ChangeKind,
-    Reading,
-    change_on_arrival,
-    net_change,
-    reading_of,
-    without_maintenance,
-)
-
-_Readings = dict[str, list[Reading]]  # for each page, oldest first
+from surveyor.ledger.url_index import UrlIndex
+from surveyor.ledger.versions import Change, Edit, Finding, Reading, compare, reading_of, without_maintenance
 
 
-def changes_from(history: History, start: int) -> list[Change]:
-    """How each page differs now from what it was when the ledger had `start` entries, in the order of discovery."""
-    recent = _readings(history.log.entries(start))
-    earlier = _earlier(history, recent, start) if start else {}
-    changes, origins = {}, {}
-    for page, readings in recent.items():
-        real = _real([*earlier.get(page, ()), *readings])
-        before = next((reading for reading in reversed(real) if reading.ledger_index < start), None)
-        later = recent[page] = [reading for reading in real if reading.ledger_index >= start]
-        if change := net_change(before, later):
-            changes[page] = change
-            if change.change == ChangeKind.MOVED:
-                origins[page] = next(reading for reading in (before, *later) if reading and reading.has_text)
-    return _join_moves(changes, origins, recent)
+class Unindexed(ProofError):
+    """The index cannot say what came before a period."""
 
 
-def latest_changes(history: History) -> list[Change]:
-    """The latest change of every page that ever had a text, in the order of discovery."""
-    pages = {page: _real(readings) for page, readings in _readings(history.log.entries()).items()}
-    changes, origins = {}, {}
-    for page, readings in pages.items():
-        for before, reading in reversed(list(pairwise([None, *readings]))):
-            if reading and (change := net_change(before, [reading])):
-                changes[page] = change
-                if before and change.change == ChangeKind.MOVED:
-                    origins[page] = before
-                break
-    return _join_moves(changes, origins, pages)
+class _Earlier(NamedTuple):
+    """What the index has of a page before a period."""
+
+    states: tuple[int, ...] = ()  # newest first
+    tag: str | None = None  # of the newest
+    is_cut: bool = False  # there were more
+    arrivals: tuple[int, ...] = ()  # newest first
 
 
-def _readings(entries: Iterable[tuple[int, Entry]], wanted: Container[str] | None = None) -> _Readings:
-    """To save memory, only the first and last reading of each version are kept."""
-    pages: _Readings = defaultdict(list)
-    for index, entry in entries:
-        reading = reading_of(index, entry)
-        if reading and (wanted is None or urls.identity(reading.url) in wanted):
-            readings = pages[urls.identity(reading.url)]
-            if len(readings) > 1 and readings[-2].version == readings[-1].version == reading.version:
-                readings.pop()
-            readings.append(reading)
-    return dict(pages)
+_NOTHING = _Earlier()
 
 
-def _real(oldest_first: list[Reading]) -> list[Reading]:
-    return list(without_maintenance(reversed(oldest_first)))[::-1]
+class Period:
+    """The readings of some entries from `start` on, in memory. Earlier ones are looked up when they are needed."""
+
+    def __init__(self, log: Reader, index: UrlIndex, entries: Iterable[tuple[int, Entry]], start: int) -> None:
+        self._log, self._index, self._start = log, index, start
+        self._pages: dict[str, list[Reading]] = {}  # oldest first, and only the ends of each version
+        self._sources: defaultdict[str, list[str]] = defaultdict(list)
+        self._hints: dict[str, _Earlier] = {}
+        self._fetched: dict[int, Reading | None] = {}
+        self._stop = start
+        for reading in filter(None, starmap(reading_of, entries)):
+            self._stop = reading.ledger_index + 1
+            own = self._pages.setdefault(reading.page, [])
+            if len(own) > 1 and own[-2].version == own[-1].version == reading.version:
+                own.pop()
+            elif target := reading.leads_to:
+                self._sources[target].append(reading.url)
+            own.append(reading)
+
+    def touched(self) -> dict[str, list[Reading]]:
+        """The readings of each page but those that the index shows to be unchanged, whose past is never fetched."""
+        pages = {
+            page: own
+            for page, own in self._pages.items()
+            if not (tag := self._earlier(page).tag) or any(reading.version.tag != tag for reading in own)
+        }
+        for index in sorted(index for page in pages for index in self._earlier(page).states[:1]):
+            self._reading(index)  # in the ledger's order, each bundle is fetched once
+        return pages
+
+    def readings(self, url: str, size: int) -> Iterator[Reading]:
+        page = urls.identity(url)
+        readings = chain(reversed(self._pages.get(page, ())), self._readings_before(page))
+        return without_maintenance(reading for reading in readings if reading.ledger_index < size)
+
+    def sources(self, url: str) -> Iterator[str]:
+        page = urls.identity(url)
+        yield from reversed(self._sources.get(page, ()))
+        yield from (each.url for each in map(self._reading, self._earlier(page).arrivals) if each and each.leads_to)
+
+    def _readings_before(self, page: str) -> Iterator[Reading]:
+        earlier = self._earlier(page)
+        for reading in filter(None, map(self._reading, earlier.states)):
+            if reading.page != page:
+                raise Unindexed("it points to another page's entry")
+            yield reading
+        if earlier.is_cut:
+            raise Unindexed("it has dropped a page's earliest visits")
+
+    def _earlier(self, page: str) -> _Earlier:
+        if self._start and page not in self._hints:
+            try:
+                postings, covered = self._index.postings(page), self._index.covered
+            except ProofError as error:
+                raise Unindexed(str(error)) from None
+            if covered < self._start:
+                raise Unindexed("it is behind the log")
+            first = max(postings.states_from, 0)
+            states = tuple(index for index in reversed(postings.states) if first <= index < self._start)
+            # Only a page's latest redirect is listed, so one after the period may stand for one before it.
+            outside = (n for n in reversed(postings.arrivals) if 0 <= n < self._start or self._stop <= n < self._log.size)
+            arrivals = tuple(outside)
+            self._hints[page] = _Earlier(states, postings.states[states[0]] if states else None, first > 0, arrivals)
+        return self._hints.get(page, _NOTHING)
+
+    def _reading(self, index: int) -> Reading | None:
+        if index not in self._fetched:
+            self._fetched[index] = reading_of(index, self._log.entry(index))
+        return self._fetched[index]
 
 
-def _earlier(history: History, recent: _Readings, start: int) -> _Readings:
-    """Enough of these pages' readings before `start` to tell what they were then.
+def findings(history: History, start: int | None) -> list[Finding]:
+    """How each page differs from what it was when the ledger had `start` entries; with None, its latest change.
 
-    A page that the index shows to be unchanged is dropped from `recent`, so its earlier entry is never fetched.
+    They are in the order in which they were seen.
     """
-    hinted: dict[int, str] = {}
-    unchanged = []
-    for page, readings in recent.items():
-        postings = history.postings(page)
-        states = [(index, tag) for index, tag in postings.states.items() if 0 <= index < start]
-        if history.covered < start or (postings.states_from and not states):
-            return _readings(history.log.entries(0, start), recent)
-        if states and all(reading.version.tag == states[-1][1] for reading in readings):
-            unchanged.append(page)
-            continue
-        needs_more = (states and states[-1][1] == UNKNOWN) or any(reading.undoes_maintenance for reading in readings)
-        hinted |= {index: page for index, _ in (states if needs_more else states[-1:])}
-    entries = [(index, _trimmed(history.log.entry(index))) for index in sorted(hinted)]
-    if any(urls.identity(str(entry.get("url"))) != hinted[index] for index, entry in entries):
-        history.distrust_index("it points to another page's entry")
-        return _readings(history.log.entries(0, start), recent)
-    for page in unchanged:
-        del recent[page]
-    return _readings(entries)
+    if start and history.is_indexed:
+        try:
+            return _findings(history.log, start, start)
+        except Unindexed as error:
+            history.distrust_index(str(error))
+    return _findings(history.log, 0, start)
 
 
-def _trimmed(entry: Entry) -> Entry:
-    """Only a redirect's first link matters here, and long lists would fill memory."""
-    return entry | {"links": entry["links"] and entry["links"][:1]} if entry["type"] == "visit" else entry
+def _findings(log: Reader, read_from: int, start: int | None) -> list[Finding]:
+    period = Period(log, UrlIndex(log.source), log.entries(read_from), read_from)
+    pages = (page for page, own in period.touched().items() if own[-1].ledger_index >= (start or 0))
+    lineages = ((page, lineage(period, page, log.size)) for page in pages)
+    found = (_latest(page, readings) if start is None else _since(start, readings) for page, readings in lineages)
+    return sorted(filter(None, found), key=lambda finding: (finding.change or finding.latest).ledger_index)
 
 
-def _join_moves(changes: dict[str, Change], origins: dict[str, Reading], pages: _Readings) -> list[Change]:
-    """A page's new address is not an added page. It is listed only if its text differs from that at the old one."""
-    arrived: defaultdict[str, list[Reading]] = defaultdict(list)
-    for page, origin in origins.items():
-        target = changes.get(_destination(page, pages))
-        if target and target.change == ChangeKind.ADDED and target.ledger_index > origin.ledger_index:
-            arrived[urls.identity(target.url)].append(origin)
-    for page, formers in arrived.items():
-        if change := change_on_arrival(changes.pop(page), formers, pages[page][-1].version):
-            changes[page] = change
-    return sorted(changes.values(), key=lambda change: change.ledger_index)
+def _since(start: int, newest_first: Iterable[Reading]) -> Finding | None:
+    later: list[Reading] = []
+    for reading in newest_first:
+        if reading.ledger_index < start:
+            return compare(reading, later[::-1])
+        later.append(reading)
+    return compare(None, later[::-1])
 
 
-def _destination(page: str, pages: _Readings) -> str:
+def _latest(page: str, newest_first: Iterable[Reading]) -> Finding | None:
+    """The page's latest reading that showed a change, with whatever could not be compared since."""
+    since: list[Edit] = []
+    for reading, before in pairwise(chain(newest_first, [None])):
+        if reading and reading.page == page and (step := compare(before, [reading])):
+            if step.change:
+                return step._replace(edits=[*step.edits, *since])
+            since[:0] = step.edits
+    return Finding(since[-1].new, None, since) if since else None
+
+
+def change_at(period: Period, reading: Reading, size: int) -> Change | None:
+    """The change that one reading showed, as far as the first `size` entries tell."""
+    earlier = (each for each in lineage(period, reading.url, size) if each.ledger_index <= reading.ledger_index)
+    found = compare(next(earlier, None), [reading]) if next(earlier, None) == reading else None
+    return found.change if found else None
+
+
+def in_doubt_after(period: Period, reading: Reading) -> Reading | None:
+    """The earlier reading, if any, whose change this one may put in another light.
+
+    That is a maintenance page which it undoes, or the first text of the page to which it redirects.
+    """
+    size = reading.ledger_index
+    if reading.undoes_maintenance:
+        return next(period.readings(reading.url, size), None)
     for _ in range(MAX_REDIRECTS):
-        if pages.get(page) and (target := pages[page][-1].version.moved_to):
-            page = urls.identity(target)
-    return page
+        if not (target := reading.leads_to) or not (readings := list(period.readings(target, size))):
+            break
+        if texts := [each for each in readings if each.has_text]:
+            return texts[-1]
+        reading = readings[0]
+    return None

@@ -1,21 +1,24 @@
 """The DATE of `--at` and `--since`, and the place in the ledger that it stands for."""
 
 import re
+import time
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
-from surveyor.clock import DAY, MINUTE, epoch
+from surveyor.clock import DAY, HOUR, MINUTE, epoch
 from surveyor.errors import UsageError
 from surveyor.ledger.reader import Reader
 from surveyor.ledger.schema import time_of
 
-When = str | date
-"""A day or a time: `2027-01-04`, RFC 3339 text, a `date` or a `datetime`. Without an offset it is in UTC."""
+When = str | date | timedelta
+"""A day or a time, in UTC unless it has an offset; or a length of time before now, such as `36h` or `7d`."""
 
 CLOCK_STEP_SECONDS = 10 * MINUTE
 """Entries are logged promptly, so one dated this long before an earlier one shows a clock set back."""
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?", re.ASCII)
+_AGO = re.compile(r"(\d{1,6}(?:\.\d{1,6})?) ?([SMHDW])", re.ASCII)
+_UNITS = {"S": 1, "M": MINUTE, "H": HOUR, "D": DAY, "W": 7 * DAY}
 _INSTANT = 0.0005  # half of the millisecond to which entries are dated
 
 
@@ -41,9 +44,14 @@ def size_at(log: Reader, moment: float) -> int:
 
 def _parse(when: When, option: str) -> tuple[float, bool]:
     """When it starts, and whether it is a whole day."""
-    text = when.strip().upper() if isinstance(when, str) else when.isoformat()
+    if isinstance(when, timedelta):
+        return time.time() - when.total_seconds(), False
+    text = str(when).strip().upper()
+    if ago := _AGO.fullmatch(text):
+        return time.time() - float(ago[1]) * _UNITS[ago[2]], False
     if found := _DATE.fullmatch(text):
         with suppress(ValueError, OverflowError):
             start = datetime.fromisoformat(text)
             return start.replace(tzinfo=start.tzinfo or UTC).timestamp(), not found["time"]
-    raise UsageError(f"{option}: {str(when)[:80]!r} is not a day like 2027-01-04 or a time like 2027-01-04T16:18:00Z.")
+    forms = "a day like 2027-01-04, a time like 2027-01-04T16:18:00Z, or a time ago like 36h or 7d"
+    raise UsageError(f"{option}: {str(when)[:80]!r} is not {forms}.")

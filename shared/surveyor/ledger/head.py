@@ -1,16 +1,17 @@
 """The table's record of the ledger. It imports no cryptography, so that the planner can read it cheaply."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from surveyor.clock import epoch
-from surveyor.entries import Outcome
+from surveyor.clock import epoch, rfc3339
+from surveyor.crawler.survey import Survey
+from surveyor.entries import Outcome, fingerprint
 from surveyor.store.ports import Key
-from surveyor.store.records import Record
+from surveyor.store.records import Record, decode
 from surveyor.tlog.tiles import EMPTY_ROOT
 
-HEAD = Key("ledger", "head")
+HEAD, STAMPING = Key("ledger", "head"), Key("ledger", "stamping")
 
 
 @dataclass(slots=True)
@@ -52,3 +53,39 @@ class LedgerHead(Record):
     @property
     def key(self) -> Key:
         return HEAD
+
+
+@dataclass(frozen=True, slots=True)
+class Stamping:
+    """How things stand with the timestamp authority: see stamps.py."""
+
+    authority: str = ""  # a fingerprint of its URL
+    asked_at: float = 0.0
+    trouble: str | None = None  # with that request
+    size: int = 0  # entries that the latest stamp covers
+    stamped_at: float | None = None  # by the authority's clock
+
+    @classmethod
+    def of(cls, row: bytes | None, url: str) -> "Stamping":
+        """Another authority has not been asked yet, so a mistyped address can be mended at once."""
+        state, authority = decode(cls, row or b"{}"), fingerprint(url)
+        return state if state.authority == authority else replace(state, authority=authority, asked_at=0, trouble=None)
+
+    @property
+    def summary(self) -> str:
+        words = "Nothing has been stamped yet."
+        if self.stamped_at is not None:
+            words = f"The ledger's first {self.size:,} entries were stamped at {rfc3339(self.stamped_at)[:19]}Z."
+        if self.trouble:
+            words += f" The timestamp authority was asked at {rfc3339(self.asked_at)[:19]}Z, and {self.trouble}."
+        return words
+
+    def as_dict(self) -> dict[str, Any]:
+        stamped_at, asked_at = (rfc3339(at) if at else None for at in (self.stamped_at, self.asked_at))
+        return {"size": self.size, "stamped_at": stamped_at, "asked_at": asked_at, "trouble": self.trouble}
+
+
+def stamping_of(survey: Survey) -> Stamping | None:
+    """None for a survey that names no authority."""
+    url = survey.stored_settings and survey.settings.timestamp_url
+    return Stamping.of(survey.table.get(STAMPING), url) if url else None

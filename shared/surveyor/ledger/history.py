@@ -1,8 +1,8 @@
 """One page's history, found through the URL index in a few requests however long the ledger is."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, dropwhile, islice, takewhile
+from itertools import chain, takewhile
 
 from surveyor.clock import epoch
 from surveyor.current import State
@@ -10,16 +10,16 @@ from surveyor.errors import ProofError, SurveyorError
 from surveyor.extract import metadata
 from surveyor.http import urls
 from surveyor.http.messages import MAX_REDIRECTS
+from surveyor.ledger.lineage import lineage
 from surveyor.ledger.reader import Log
 from surveyor.ledger.replay import MissingFiles, decoded
 from surveyor.ledger.schema import Entry
 from surveyor.ledger.url_index import SETTINGS, Postings, UrlIndex
-from surveyor.ledger.versions import Edit, Reading, edits, reading_of, without_maintenance
+from surveyor.ledger.versions import Finding, Reading, compare, reading_of, without_maintenance
 from surveyor.store.layout import meta_key, text_key
 from surveyor.tlog.tiles import WIDTH
 
 SHORT_LOG = 2 * WIDTH  # reading this many entries is as quick as looking one up
-_ARRIVALS_TRIED = 20
 
 
 class NoText(SurveyorError):
@@ -93,6 +93,10 @@ class History:
         self._index = UrlIndex(log.source) if log.size > SHORT_LOG else None
 
     @property
+    def is_indexed(self) -> bool:
+        return self._index is not None
+
+    @property
     def covered(self) -> int:
         """For how many entries the index is relied on. Valid after a look-up."""
         return min(self._index.covered, self.log.size) if self._index else 0
@@ -125,11 +129,19 @@ class History:
         postings = self.postings(url)
         return self._walk(url, postings.visits, postings.visits_from)
 
-    def readings(self, url: str) -> Iterator[Reading]:
-        """A page's own readings, newest first. Those between the first and last of one version may be left out."""
+    def readings(self, url: str, size: int) -> Iterator[Reading]:
         postings = self.postings(url)
         visits = self._walk(url, list(postings.states), postings.states_from)
-        return without_maintenance(filter(None, (reading_of(*visit) for visit in visits)))
+        return without_maintenance(filter(None, (reading_of(*visit) for visit in visits if visit[0] < size)))
+
+    def sources(self, url: str) -> Iterator[str]:
+        page, postings, covered = urls.identity(url), self.postings(url), self.covered
+        hinted = ((index, self.log.entry(index)) for index in reversed(postings.arrivals) if 0 <= index < covered)
+        readings = (reading_of(*each) for each in chain(self.log.entries_backwards(covered), hinted))
+        return (reading.url for reading in readings if reading and reading.leads_to == page)
+
+    def lineage(self, url: str) -> Iterator[Reading]:
+        return lineage(self, url, self.log.size)
 
     def _walk(self, url: str, hinted: list[int], hinted_from: int) -> Iterator[tuple[int, Entry]]:
         """Search the entries that are not indexed yet, read the hinted ones, then search those before the hints."""
@@ -151,63 +163,22 @@ class History:
         entries = self.log.entries_backwards(start, stop)
         return ((n, entry) for n, entry in entries if entry["type"] == "visit" and urls.identity(entry["url"]) == page)
 
-    def former_addresses(self, url: str) -> Iterator[str]:
-        """The pages that once had a text and now redirect here, at once or through others. The latest comes first."""
-        seen, targets = {urls.identity(url)}, [url]
-        for _ in range(MAX_REDIRECTS):
-            sources = []
-            for source in chain.from_iterable(map(self._arrivals, targets)):
-                if urls.identity(source) not in seen and len(seen) <= _ARRIVALS_TRIED:
-                    seen.add(urls.identity(source))
-                    sources.append(source)
-                    if any(reading.has_text for reading in self.readings(source)):
-                        yield source
-            targets = sources
-
-    def _arrivals(self, url: str) -> Iterator[str]:
-        """The pages whose latest reading is a redirect to this one."""
-        page, postings, covered = urls.identity(url), self.postings(url), self.covered
-        hinted = ((index, self.log.entry(index)) for index in reversed(postings.arrivals) if 0 <= index < covered)
-
-        def leads_here(reading: Reading | None) -> bool:
-            return reading is not None and urls.identity(reading.version.moved_to or "") == page
-
-        for index, entry in chain(self.log.entries_backwards(covered), hinted):
-            if leads_here(reading_of(index, entry)) and leads_here(next(self.readings(entry["url"]), None)):
-                yield entry["url"]
-
-    def lineage(self, url: str, came_from: Iterable[str] = ()) -> Iterator[Reading]:
-        """A page's readings, newest first, and before its first one those of the addresses that moved to it."""
-        oldest = None
-        for oldest in self.readings(url):
-            yield oldest
-        if oldest is None:
-            return
-        start = oldest.ledger_index
-        for former in chain(came_from, self.former_addresses(url)):
-            earlier = (reading for reading in self.readings(former) if reading.ledger_index < start)
-            for reading in dropwhile(lambda reading: reading.version.state == State.MOVED, earlier):
-                yield reading
-                start = reading.ledger_index
-
     def find(self, url: str, moment: float | None = None) -> Found:
         """What a URL led to at a moment, or leads to now. Redirects are followed in the log, never on the web."""
         redirects: list[Reading] = []
         while True:
-            found = self._at(url, moment, [redirect.url for redirect in redirects])
+            found = self._at(url, moment)
             found.redirects = redirects
             if not (found.reading or found.next or redirects):
-                found.similar = next(
-                    (other for other in urls.spellings(url)[1:] if next(self.readings(other), None)), None
-                )
+                found.similar = next((other for other in urls.spellings(url)[1:] if any(self.lineage(other))), None)
             if not (found.reading and (url := found.reading.version.moved_to or "")) or len(redirects) == MAX_REDIRECTS:
                 return found
             redirects.append(found.reading)
 
-    def _at(self, url: str, moment: float | None, came_from: list[str]) -> Found:
+    def _at(self, url: str, moment: float | None) -> Found:
         """It goes by ledger order, so a reading that a wrong clock dated ahead hides none of those after it."""
         later = withdrawal = None
-        for reading in self.lineage(url, came_from):
+        for reading in self.lineage(url):
             if moment is None:
                 return Found(url, reading)
             if epoch(reading.at) <= moment:
@@ -230,19 +201,19 @@ class History:
             before, after = (probe, after) if epoch(probe.at) <= moment else (before, probe)
         return before, after
 
-    def edits(self, found: Found, since: float | None = None) -> tuple[list[Edit], list[Reading]]:
-        """The page's latest edit, or its net edits after a moment; and the readings with a text that were compared."""
-        addresses = [*(redirect.url for redirect in found.redirects), *([found.url] if found.reading else [])]
-        lineage = self.lineage(addresses[-1], addresses[:-1]) if addresses else ()
-        kept = takewhile(lambda reading: reading.version.state != State.WITHDRAWN, lineage)
-        texts: list[Reading] = []
-        for reading in (reading for reading in kept if reading.has_text):
-            texts.append(reading)
-            if since is None and (latest := edits(islice(reversed(texts), 2))):
-                return latest, texts[::-1]
-            if since is not None and epoch(reading.at) <= since:
-                break
-        return edits(reversed(texts)), texts[::-1]
+    def edits(self, found: Found, since: float | None = None) -> Finding:
+        """The page's latest edit and what differs since, or its net edits after a moment. Raises NoText."""
+        texts: list[Reading] = []  # newest first
+        for address in (found.url, *(redirect.url for redirect in reversed(found.redirects))):
+            kept = takewhile(lambda reading: reading.version.state != State.WITHDRAWN, self.lineage(address))
+            for reading in (reading for reading in kept if reading.has_text):
+                step = compare(reading, texts[-1:])
+                texts.append(reading)
+                if (step and step.change) if since is None else epoch(reading.at) <= since:
+                    break
+            if texts:
+                return compare(texts[-1], texts[-2::-1]) or Finding(texts[0], None)
+        return Finding(found.with_text(), None)  # which raises, with the reason
 
     def content(self, reading: Reading) -> Content:
         """The checked text and metadata of a reading that has a text. Raises NoText if it has just been withdrawn."""

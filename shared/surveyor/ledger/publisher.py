@@ -26,7 +26,7 @@ from surveyor.entries import digest
 from surveyor.errors import Conflict, ProofError
 from surveyor.ledger.head import HEAD, Batch, LedgerHead
 from surveyor.ledger.reader import OwnLog
-from surveyor.ledger.restored import Restored, check_not_recovering, check_not_restored
+from surveyor.ledger.restored import Restored, check_not_a_copy, check_not_recovering, check_not_restored
 from surveyor.ledger.schema import seal
 from surveyor.ledger.url_index import Indexer, clear
 from surveyor.store.layout import links_key
@@ -57,6 +57,7 @@ def publish_ledger_here(survey: Survey, data: Path) -> None:
     if _has_work(survey.table) or (not keys.path.exists() and survey.table.get(HEAD)):
         # A folder has no URL, and `.invalid` is never anyone's (RFC 2606).
         signer = _signer(survey, keys, f"{secrets.token_hex(6)}.surveyor.invalid/ledger", str(keys.path))
+        check_not_a_copy(keys)
         appender = Appender(survey, signer, prune=True, on_signed=SeenCheckpoints(signer.verifier).remember)
         _drain(survey, appender, math.inf, lambda: True)
 

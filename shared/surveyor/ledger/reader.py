@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from surveyor.entries import digest
@@ -214,6 +214,7 @@ class OwnLog(Reader):
 
     def __init__(self, files: Files) -> None:
         self.source = OwnFiles(files)
+        self._bundles = lru_cache(maxsize=_BUNDLES_KEPT)(partial(read_tile, self.source))
         self.note = files.get(CHECKPOINT_KEY)
         try:
             self.origin, size, _ = (self.note or b"\n0\n").decode().split("\n", 2)
@@ -222,7 +223,7 @@ class OwnLog(Reader):
             raise ProofError(f"{CHECKPOINT_KEY} is not a signed checkpoint") from None
 
     def bundle(self, number: int) -> list[bytes]:
-        return read_tile(self.source, tile_at(ENTRIES, number, self.size))
+        return self._bundles(tile_at(ENTRIES, number, self.size))
 
     def parse(self, index: int, data: bytes) -> Entry:
         try:

@@ -67,7 +67,7 @@ def recorded(log: Log, url: str, tell: Callable[[str], None]) -> PageRecord:
 def _absence(history: History, url: str, redirected: bool) -> Result:
     """A page is gone, or outside the settings, only if it once had a text."""
     latest = None
-    for reading in history.readings(url):
+    for reading in history.readings(url, history.log.size):
         latest = latest or reading.version.state
         if reading.version.state == State.WITHDRAWN:
             return Result.WITHDRAWN

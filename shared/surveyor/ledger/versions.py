@@ -1,13 +1,14 @@
 """What a page's visits say about its versions, and which differences count as changes. Pure."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from surveyor.current import State, destination, read_at, state_of
 from surveyor.entries import Outcome, digest
+from surveyor.http import urls
 from surveyor.ledger.schema import Entry
 
 
@@ -27,7 +28,7 @@ class Version(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A visit that decided its page's state. Passing failures are not readings."""
+    """A visit that decided its page's state. Passing failures are not readings. They sort in the ledger's order."""
 
     ledger_index: int
     url: str
@@ -40,6 +41,15 @@ class Reading(NamedTuple):
     @property
     def has_text(self) -> bool:
         return self.version.state == State.CURRENT
+
+    @property
+    def page(self) -> str:
+        return urls.identity(self.url)
+
+    @property
+    def leads_to(self) -> str | None:
+        """The page to which it redirects."""
+        return self.version.moved_to and urls.identity(self.version.moved_to)
 
     @property
     def undoes_maintenance(self) -> bool:
@@ -56,7 +66,10 @@ def reading_of(index: int, entry: Entry) -> Reading | None:
 
 
 def without_maintenance(newest_first: Iterable[Reading]) -> Iterator[Reading]:
-    """Leave out the readings of a text that a later `restored` entry shows to have been a maintenance page."""
+    """Leave out the readings of a text that a later `restored` entry shows to have been a maintenance page.
+
+    Only entries of format 2 do that.
+    """
     restored: Reading | None = None
     false_sha256 = None
     for reading in newest_first:
@@ -74,24 +87,36 @@ def without_maintenance(newest_first: Iterable[Reading]) -> Iterator[Reading]:
 
 
 class Edit(NamedTuple):
-    """The site changed a page at some time between these two readings, which used the same recipe."""
+    """Two readings between which a page's text or metadata came to differ."""
 
     old: Reading
     new: Reading
 
+    @property
+    def comparable(self) -> bool:
+        """Texts made by different recipes may differ although the page does not."""
+        return self.old.version.recipe == self.new.version.recipe
+
 
 def edits(oldest_first: Iterable[Reading]) -> list[Edit]:
-    """The net change of text or metadata under each recipe in turn.
-
-    Texts made by different recipes differ even if the page does not, so they are never compared.
-    """
-    found = []
+    """The net difference under each recipe in turn, and those from one recipe to the next."""
     texts = (reading for reading in oldest_first if reading.has_text)
-    for _, same_recipe in groupby(texts, lambda reading: reading.version.recipe):
-        runs = [list(run) for _, run in groupby(same_recipe, lambda reading: reading.version)]
-        if runs[0][0].version != runs[-1][0].version:
-            found.append(Edit(runs[0][-1], runs[-1][0]))
-    return found
+    spans = [list(span) for _, span in groupby(texts, lambda reading: reading.version.recipe)]
+    found = [Edit(old[-1], new[0]) for old, new in pairwise(spans) if _differ(old[-1], new[0])]
+    for span in spans:
+        # If a move leaves the text as it was, the metadata can still have changed at either address.
+        parts = [span] if _differ(span[0], span[-1]) else [list(own) for _, own in groupby(span, lambda r: r.page)]
+        for part in (part for part in parts if _differ(part[0], part[-1])):
+            old = next(a for a, b in pairwise(part) if _differ(part[0], b))
+            new = next(a for a, b in pairwise(reversed(part)) if _differ(b, part[-1]))
+            found.append(Edit(old, new))
+    return sorted(found)
+
+
+def _differ(old: Reading, new: Reading) -> bool:
+    """A move by itself changes the canonical address and the relative links, so across one only texts are compared."""
+    a, b = old.version, new.version
+    return a.sha256 != b.sha256 or (a.meta_sha256 not in (None, b.meta_sha256) and old.page == new.page)
 
 
 class ChangeKind(StrEnum):
@@ -121,58 +146,50 @@ class Change:
         return {name: getattr(self, name) for name in self.__slots__}
 
 
-def net_change(before: Reading | None, later: Sequence[Reading]) -> Change | None:
-    """How a page differs after the `later` readings, oldest first, from what it was at `before`."""
-    if not later:
+class Finding(NamedTuple):
+    """All that is known to have happened to one page in some period."""
+
+    latest: Reading
+    change: Change | None  # None if the page differs only from one recipe to the next
+    edits: Sequence[Edit] = ()  # of a page that had a text before and has one now
+    text: Reading | None = None  # the one that an added page has now, or that a gone page had before
+
+    @property
+    def uncompared(self) -> list[Edit]:
+        return [edit for edit in self.edits if not edit.comparable]
+
+
+def compare(before: Reading | None, later: Sequence[Reading]) -> Finding | None:
+    """How a page differs after the `later` readings of its lineage, oldest first, from what it was at `before`."""
+    if all(before and reading.version == before.version and reading.page == before.page for reading in later):
         return None
-    readings = [before, *later] if before else later
-    texts = [reading for reading in readings if reading.has_text]
-    if later[-1].has_text:
-        if not (before and before.has_text):
-            return _change(ChangeKind.ADDED, None, texts[0])
-        found = edits(texts)
-        return _change(ChangeKind.CHANGED, found[0].old, found[-1].new) if found else None
+    latest, had = later[-1], before if before and before.has_text else None
+    texts = [reading for reading in (had, *later) if reading and reading.has_text]
+    withdrawals = [reading for reading in later if reading.version.state == State.WITHDRAWN]
+    kept = [text for text in texts if not withdrawals or text > withdrawals[-1]]  # the others have been deleted
+    if latest.has_text:
+        found = edits(texts) if had else []
+        if had and not (withdrawals and found):
+            sure = [edit for edit in found if edit.comparable]
+            change = _change(ChangeKind.CHANGED, latest.url, sure[0].old, sure[-1].new) if sure else None
+            return Finding(latest, change, found) if found else None
+        first = next(reading for reading in kept if reading.page == latest.page)
+        return Finding(latest, _change(ChangeKind.ADDED, latest.url, None, first), text=latest)
     last_text = texts[-1] if texts else None
-    after = [reading for reading in later if not last_text or reading.ledger_index > last_text.ledger_index]
-    if withdrawal := next((reading for reading in after if reading.version.state == State.WITHDRAWN), None):
-        return _change(ChangeKind.WITHDRAWN, last_text, withdrawal)
-    if last_text is None:
-        return None
-    first = next(reading for reading in after if reading.version == after[-1].version)
-    return _change(ChangeKind.MOVED if first.version.state == State.MOVED else ChangeKind.GONE, last_text, first)
+    if not kept:
+        withdrawal = next((reading for reading in withdrawals if not last_text or reading > last_text), None)
+        return withdrawal and Finding(latest, _change(ChangeKind.WITHDRAWN, latest.url, last_text, withdrawal))
+    first = next(reading for reading in later if reading > kept[-1] and reading.version == latest.version)
+    if first.version.state == State.MOVED:
+        return Finding(latest, _change(ChangeKind.MOVED, latest.url, last_text, first))
+    return Finding(latest, _change(ChangeKind.GONE, latest.url, last_text, first), text=None if withdrawals else had)
 
 
-def change_at(earlier: Sequence[Reading], reading: Reading) -> Change | None:
-    """The change that one reading shows, given the page's readings before it, oldest first.
-
-    Only the last of those is needed, unless the reading undoes a maintenance page.
-    """
-    real = without_maintenance([reading, *reversed(earlier)])
-    next(real)
-    return net_change(next(real, None), [reading])
-
-
-def change_on_arrival(added: Change, formers: Sequence[Reading], now: Version) -> Change | None:
-    """What to list in place of `added` for a new address, given the last texts of the pages that moved to it.
-
-    Only texts are compared, since a move by itself changes the canonical address and the relative links.
-    """
-    if any(former.version.recipe != now.recipe or former.version.sha256 == now.sha256 for former in formers):
-        return None
-    return replace(
-        added,
-        change=ChangeKind.CHANGED,
-        previous_read_at=formers[-1].read_at,
-        previous_ledger_index=formers[-1].ledger_index,
-        previous_sha256=formers[-1].version.sha256,
-    )
-
-
-def _change(kind: ChangeKind, old: Reading | None, new: Reading) -> Change:
+def _change(kind: ChangeKind, url: str, old: Reading | None, new: Reading) -> Change:
     removed = kind in (ChangeKind.GONE, ChangeKind.WITHDRAWN)
     reason = new.outcome if new.outcome == Outcome.SET_ASIDE else new.reason or new.outcome
     return Change(
-        url=new.url,
+        url=url,
         change=kind,
         seen_at=new.at,
         ledger_index=new.ledger_index,

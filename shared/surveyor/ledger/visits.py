@@ -24,9 +24,9 @@ def all_visits(log: Reader, since: float | None = None, pending: Iterable[Entry]
 
 
 def page_visits(history: History, url: str, since: float | None = None, pending: Iterable[Entry] = ()) -> list[Entry]:
-    """The visits to a page and to the addresses that moved to it, oldest first."""
+    """The visits to a page and to the addresses that it moved from, oldest first."""
     found: dict[int, Entry] = {}
-    for address in (url, *history.former_addresses(url)):
+    for address in {url, *(reading.url for reading in history.lineage(url))}:
         found |= dict(takewhile(lambda visit: _is_after(visit[1], since), history.visits(address)))
     logged = (history.log.whole(found[index]) for index in sorted(found))
     own = (entry for entry in pending if urls.identity(entry.get("url", "")) == urls.identity(url))

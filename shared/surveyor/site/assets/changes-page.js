@@ -39,12 +39,25 @@ attempt(async () => {
   const view = VIEWS.find(({ name }) => name === new URLSearchParams(location.search).get("show")) ?? VIEWS[0];
   const journals = view.kinds.map((kind) => changeJournal(head, kind));
   const total = sum(journals.map((journal) => journal.length));
+  // The browser keeps these for a reader who comes back: how many rows were shown, and which link was followed.
+  const remember = (facts) => history.replaceState({ ...history.state, ...facts }, "");
+  const links = () => [...byId("content").querySelectorAll("tbody a")];
+  let listed = 0;
   async function grow(shown) {
-    const rows = await latest(journals, Math.max(shown * 4, FIRST_ROWS));
-    return [rows.length, el("div.visits", table(COLUMNS, inForce(rows)))];
+    const rows = await latest(journals, shown ? shown * 4 : (history.state?.rows ?? FIRST_ROWS));
+    const list = table(COLUMNS, inForce(rows));
+    const firstNew = shown && list.tBodies[0].rows[listed]?.querySelector("a");
+    listed = list.tBodies[0].rows.length;
+    remember({ rows: Math.max(rows.length, FIRST_ROWS) });
+    if (firstNew) setTimeout(() => firstNew.focus()); // once the list is in the page
+    const onclick = ({ target }) => remember({ followed: target.closest("a")?.href });
+    return [rows.length, el("div.visits", { onclick }, list)];
   }
   const tab = (each) =>
     el("a", { href: address("changes.html", { show: each.name }), "aria-current": each === view || null }, each.words);
   fill(byId("views"), VIEWS.map(tab));
   fill(byId("content"), total ? await fetchMore(total, grow, "Show older changes") : el("p.empty", "No change yet."));
+  links()
+    .find(({ href }) => href === history.state?.followed)
+    ?.focus();
 });

@@ -1,4 +1,4 @@
-// What changed between two versions of a page: the lines of its text, the words in those, and its content's links.
+// What changed between two versions of a page: the lines of its text, the words in those, and its metadata.
 
 import { el, inSteps, notice } from "./dom.js";
 import { count } from "./format.js";
@@ -116,17 +116,25 @@ async function load(entry, ledger) {
   };
 }
 
-function linkChanges(old, fresh) {
-  const written = (meta) => new Set((meta.links ?? []).map(({ text, href }) => `${text} → ${href}`));
-  const [before, after] = [written(old), written(fresh)];
-  const only = (kind, tag, some, others) =>
-    [...some].filter((each) => !others.has(each)).map((each) => [kind, tag, each]);
-  const changed = [...only("removed", "del", before, after), ...only("added", "ins", after, before)];
-  const draw = (some) => some.map(([kind, tag, each]) => side(kind, el(tag, each)));
-  return (
-    changed.length > 0 &&
-    el("div.passage.links", el("h3.note", "Links in its content"), inSteps(changed, AT_ONCE, draw))
-  );
+const FIELDS = { title: "Title", lang: "Language", canonical: "Canonical address", base: "Base", license: "Licence" };
+
+/** Each part of a page's metadata, with its lines. */
+const METADATA = {
+  "What it declares": (meta) => Object.entries(FIELDS).map(([name, words]) => meta[name] && `${words}: ${meta[name]}`),
+  "Its headings’ anchors": (meta) => (meta.sections ?? []).map(({ title, anchor }) => anchor && `${title} → #${anchor}`),
+  "Links in its content": (meta) => (meta.links ?? []).map(({ text, href }) => `${text} → ${href}`),
+};
+
+/** For each part that differs, its heading and the lines that went and came. A line that moved does both. */
+function metadataChanges(old, fresh) {
+  const parts = Object.entries(METADATA).map(([heading, lines]) => {
+    const runs = edits(...[old, fresh].map((meta) => lines(meta).filter(Boolean)));
+    return [heading, runs.flatMap(({ kind, items }) => (kind === "same" ? [] : items.map((line) => [kind, line])))];
+  });
+  const draw = (some) => some.map(([kind, line]) => side(kind, el(kind === "added" ? "ins" : "del", line)));
+  return parts
+    .filter(([, changed]) => changed.length)
+    .map(([heading, changed]) => el("div.passage.links", el("h3.note", heading), inSteps(changed, AT_ONCE, draw)));
 }
 
 /** Both versions are checked against the ledger, as a plate is. */
@@ -134,11 +142,11 @@ export async function difference(earlier, later, ledger) {
   const [old, fresh] = await Promise.all([earlier, later].map((entry) => load(entry, ledger)));
   if (old.text === null || fresh.text === null) return notice("One of these texts is no longer in the store.");
   const found = passages(old.text, fresh.text);
-  const links = old.meta && fresh.meta && linkChanges(old.meta, fresh.meta);
+  const metadata = old.meta && fresh.meta ? metadataChanges(old.meta, fresh.meta) : [];
   const recipes = [earlier, later].map(({ visit }) => visit.recipe);
   const summary = found.length
     ? `${count(found.length, "passage differs", "passages differ")}.`
-    : "The text is the same.";
+    : `The text is the same.${metadata.length ? " What differs is below." : ""}`;
   return [
     (old.broken || fresh.broken) && alarm("Do not trust this comparison. One of the versions fails a check."),
     recipes[0] !== recipes[1] &&
@@ -154,7 +162,7 @@ export async function difference(earlier, later, ledger) {
     el(
       "div.diff",
       inSteps(found, AT_ONCE, (some) => some.map(passage)),
-      links,
+      metadata,
     ),
   ];
 }

@@ -9,6 +9,7 @@ const NAME_DIGITS = 12;
 const FALLBACKS = { 4: 1, 5: 3 }; // for a row from an earlier release, which lacks these cells
 const MAX_REDIRECTS = 5;
 const ARRIVALS_TRIED = 4;
+const SOURCES_TRIED = 20;
 
 export async function historyOf(ledger, url) {
   const name = (await digestOf(identity(url))).slice(0, NAME_DIGITS);
@@ -104,19 +105,73 @@ class History {
     return [...found.values()];
   }
 
-  /** The first reading of each version that has not been withdrawn, oldest first. */
-  async versions() {
-    const found = [];
-    for (const entry of await Promise.all(this.states.toReversed().map((index) => this.entry(index)))) {
-      const { outcome, reason, sha256 } = entry.visit;
-      if (outcome === "withdrawn") found.length = 0;
-      // The text before this one turned out to be a site-wide maintenance page, which was never a version.
-      if (outcome === "restored" && reason === "maintenance" && found.at(-1)?.visit.sha256 !== sha256) found.pop();
-      if (sha256 && !(found.length && sameVersion(found.at(-1), entry))) found.push(entry);
+  /** Its own readings, newest first, without those of a text that turned out to be a maintenance page. */
+  async *readings() {
+    let [restored, falseText] = [null, null];
+    for (const index of this.states) {
+      const entry = await this.entry(index);
+      const { type, outcome, reason, sha256 } = entry.visit;
+      if (type !== "visit" || !stateAfter(entry.visit)) continue;
+      if (restored && sha256) [restored, falseText] = [null, sha256 === restored ? null : sha256];
+      if (sha256 && sha256 === falseText) continue;
+      if (sha256) falseText = null;
+      if (outcome === "restored" && reason === "maintenance") restored = sha256;
+      yield entry;
     }
-    return found;
+  }
+
+  /** The first reading of each version since any withdrawal, oldest first, including those from before it moved here. */
+  async versions() {
+    await Promise.all(this.states.map((index) => this.entry(index))); // so that the bundles are fetched side by side
+    const texts = [];
+    let absentAt = null;
+    for await (const entry of this.readings()) {
+      if (entry.visit.outcome === "withdrawn") return distinctVersions(texts);
+      if (entry.visit.sha256) texts.unshift(entry);
+      absentAt = entry.visit.sha256 ? null : (absentAt ?? entry.index);
+    }
+    const former = texts.length > 0 && (await this.#former(texts[0], absentAt ?? -1));
+    return distinctVersions([...(former ? await former.versions() : []), ...texts]);
+  }
+
+  /** The history of the page whose move explains this one's first text. The rule is that of ledger/lineage.py. */
+  async #former(first, absentAt) {
+    const [found, seen, targets] = [[], new Set([identity(this.url)]), [[this, -1]]];
+    for (const [target, ledOnAt] of targets)
+      for (const index of target.arrivals) {
+        if (seen.size > SOURCES_TRIED) break;
+        const { visit } = await this.ledger.entry(index);
+        if (!target.isAt(movedTo(visit)) || seen.has(identity(visit.url))) continue;
+        seen.add(identity(visit.url));
+        const source = await historyOf(this.ledger, visit.url);
+        const { text, redirects } = await source.#departure();
+        const move = redirects.find((entry) => target.isAt(movedTo(entry.visit)));
+        const movedAt = move ? Math.max(move.index, ledOnAt) : -1;
+        const isSame = text?.visit.sha256 === first.visit.sha256;
+        if (move && !text) targets.push([source, movedAt]);
+        else if (text && movedAt > absentAt && text.index < first.index && (isSame || movedAt < first.index))
+          found.push({ source, isSame, index: text.index });
+      }
+    return found.sort((a, b) => b.isSame - a.isSame || b.index - a.index)[0]?.source;
+  }
+
+  /** Its last text, unless that was withdrawn, and the redirects that took its place, oldest first. */
+  async #departure() {
+    const since = [];
+    for await (const entry of this.readings()) {
+      if (entry.visit.outcome === "withdrawn") break;
+      if (entry.visit.sha256) {
+        const end = since.findIndex((later) => !movedTo(later.visit));
+        return { text: entry, redirects: end < 0 ? since : since.slice(0, end) };
+      }
+      since.unshift(entry);
+    }
+    return { text: null, redirects: since };
   }
 }
 
+/** A move by itself changes the canonical address and the relative links, so across one only texts are compared. */
 export const sameVersion = ({ visit: a }, { visit: b }) =>
-  a.sha256 === b.sha256 && (a.meta_sha256 ?? null) === (b.meta_sha256 ?? null);
+  a.sha256 === b.sha256 && (identity(a.url) !== identity(b.url) || (a.meta_sha256 ?? null) === (b.meta_sha256 ?? null));
+
+const distinctVersions = (entries) => entries.filter((entry, n) => !n || !sameVersion(entry, entries[n - 1]));

@@ -1,6 +1,8 @@
 """What the public site costs to keep up and to look at: `python -m benchmarks.site [PAGES...]`. Needs Chromium."""
 
 import shutil
+import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -74,13 +76,26 @@ def _publishing(data: Path, pages: int) -> Iterator[Row]:
     publish_site(real)
 
 
+def _withdrawing(data: Path, pages: int) -> Iterator[Row]:
+    """The whole command, with its start and its publication."""
+    seconds = []
+    for number in range(11, 14):
+        argv = [sys.executable, "-m", "surveyor", "withdraw", synthetic.page_url(0, number), "--data", str(data)]
+        began = time.perf_counter()
+        said = subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+        seconds.append(time.perf_counter() - began)
+        if not said.startswith("Withdrew 1 page"):
+            raise RuntimeError(said)
+    yield f"`withdraw` of one page, {pages:,} pages", "1 s", f"{statistics.median(seconds):.2f} s"
+
+
 def _showing(browser: Browser, root: str, pages: int) -> Iterator[Row]:
     """With an empty cache, until the last thing that the page draws is there."""
     url = synthetic.page_url(0, 7)
     for name, address, last in (
         ("plate", "index.html", ".checks .good"),
         ("changes", "changes.html", "tbody tr"),
-        ("host", f"host.html?{urlencode({'name': url})}", "#fetched table"),
+        ("host", f"host.html?{urlencode({'name': url})}", "#requests table"),
         ("look-up", f"page.html?{urlencode({'url': url})}", ".checks .good"),
         ("graph", "graph.html", "#depths table"),
         ("manual", "manual", "#verify button"),
@@ -108,6 +123,7 @@ def measure(shared: Path, sizes: Sequence[int] = _SIZES) -> list[Row]:
         with tempfile.TemporaryDirectory() as scratch:
             synthetic.build(data := Path(scratch), pages)
             rows += _publishing(data, pages)
+            rows += _withdrawing(data, pages)
             with serving(data / "public", 0) as root, sync_playwright() as playwright:
                 rows += _showing(playwright.chromium.launch(executable_path=chromium, args=_OFFLINE), root, pages)
     return rows

@@ -121,3 +121,33 @@ def test_links_arrive_after_a_request_has_failed(surveyor, site, browse, bucket)
     bucket.routes.failing = False
     expect(tab.locator("#inspector")).to_contain_text("1 link followed from it")
     expect(tab.locator("#trouble")).to_be_hidden()
+
+
+def test_the_finder_finds_what_the_look_up_finds(surveyor, site, browse):
+    docs = site({"/": page("/guide/", "/guide/levels")})
+    surveyor.crawl(docs.url())
+    tab = browse("graph.html")
+    for typed in ("/guide/levels#top", "/guide/levels/?utm_source=x", "/guide/levels.", "/guide/levels?highlight=a"):
+        tab.get_by_label("Find a page").fill(docs.url(typed))
+        expect(tab.locator("#inspector li"), typed).to_have_text([docs.url("/guide/levels")[7:]])
+
+
+@pytest.mark.parametrize("sitemap_first", [False, True])
+def test_with_a_sitemap_the_path_is_by_links_where_there_is_one(surveyor, site, browse, sitemap_first):
+    docs = site({"/": page("/a"), "/a": page("/b"), "/b": page("/c"), "/.well-known/tdmrep.json": Answer(status=404)})
+    docs.routes["/sitemap.xml"] = Answer("\n".join(map(docs.url, ["/c", "/lone", "/b", "/a", "/"])))
+    if sitemap_first:  # as in a store of an earlier release, whose site is made again
+        seed, docs.routes["/"] = docs.routes["/"], page()
+        docs.routes["/sitemap.xml"] = Answer("\n".join(map(docs.url, ["/a", "/b", "/c", "/lone"])))
+        surveyor.crawl_whole(docs.url())
+        docs.routes["/"] = seed
+        surveyor.clock.pass_days(15)
+        surveyor.crawl()
+        (surveyor.public / "site/head.json").unlink()
+        surveyor.home.publish()
+    else:
+        surveyor.crawl_whole(docs.url())
+    tab = browse(f"graph.html?page={docs.url('/c')}")
+    expect(tab.locator("#path li")).to_have_text(["/", "/a", "/b"])
+    expect(tab.locator("#depths td")).to_have_text(["1", "2", "1", "1", "5"])
+    expect(browse(f"graph.html?page={docs.url('/lone')}").locator("#pointed")).to_contain_text("From a sitemap")

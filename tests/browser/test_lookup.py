@@ -6,9 +6,13 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from surveyor import current
 from surveyor.crawler import withdrawal
 from surveyor.crawler.status import explain
+from surveyor.entries import Outcome
+from surveyor.extract.result import Reason
 from tests.support.sites import Answer, page, redirect, robots
+from tests.support.surveys import command
 
 CASES = json.loads((Path(__file__).parents[1] / "support/url_cases.json").read_text("utf-8"))
 
@@ -145,7 +149,7 @@ def test_a_withdrawn_page_stays_marked_so_after_later_visits(surveyor, site, bro
 def test_an_altered_entry_that_has_no_text_gives_the_warning_too(surveyor, site, browse):
     docs = site({"/": Answer(status=404)})
     surveyor.crawl(docs.url())
-    bundle = surveyor.public / "ledger/tile/entries/000.p/2"
+    bundle = surveyor.public / "ledger/tile/entries/000.p/3"
     bundle.write_bytes(bundle.read_bytes().replace(b"status_404", b"status_403"))
     expect(look_up(browse, docs.url()).locator("#content").get_by_role("alert")).to_contain_text("Do not trust")
 
@@ -174,3 +178,56 @@ def test_a_link_that_the_latest_reading_dropped_is_marked(surveyor, site, browse
     expect(look_up(browse, docs.url("/a")).locator("#inward li")).to_have_text(["/"])
     dropped = look_up(browse, docs.url("/b")).locator("#inward li")
     expect(dropped).to_have_text(["/ (not followed at its latest reading)"])
+
+
+def test_an_address_as_people_paste_it_is_found_or_pointed_to_as_why_does(surveyor, site, browse):
+    docs = site({"/": page("/a|b", "/c%7Cd", "/x^2", "/guide", "/f(x)", "/v1.")})
+    held = {visit.url.removeprefix(docs.origin) for visit in surveyor.crawl(docs.url())}
+    for typed, path in {
+        docs.url("/a|b"): "/a",
+        docs.url("/a%7Cb"): "/a",
+        docs.url("/c|d"): "/c",
+        docs.url("/x^2"): "/x",
+        f"({docs.url('/guide')})": "/guide",
+        f"({docs.url('/guide')}).": "/guide",
+        f"({docs.url('/f(x)')})": "/f(x)",
+        docs.url("/guide."): "/guide",
+        docs.url("/f(x)),"): "/f(x)",
+        docs.url("/v1."): "/v1.",
+    }.items():
+        (url,) = [docs.url(each) for each in held if each.startswith(path)]
+        expect(look_up(browse, typed).locator(".plate .address"), typed).to_have_text(url)
+        assert json.loads(command("why", typed, "--json", "--data", surveyor.path).stdout)["url"] == url
+    highlighted = docs.url("/guide?highlight=level")
+    expect(look_up(browse, highlighted).locator("#nearest a")).to_have_text(docs.url("/guide"))
+    assert explain(surveyor.survey, highlighted).nearest == docs.url("/guide")
+
+
+def test_a_page_that_is_gone_is_marked_wherever_it_is_said_to_link(surveyor, site, browse, clock):
+    docs = site({"/": page("/hub"), "/hub": page("/leaf")})
+    surveyor.crawl(docs.url())
+    docs.routes["/hub"] = Answer(status=404)
+    clock.pass_days(15)
+    surveyor.crawl()
+    expect(look_up(browse, docs.url("/leaf")).locator("#inward li")).to_have_text(["/hub (it is gone)"])
+    expect(look_up(browse, docs.url("/hub")).locator("#outward")).to_contain_text("The page is gone.")
+    expect(browse(f"graph.html?page={docs.url('/hub')}").locator("#inspector")).to_contain_text("The page is gone.")
+
+
+def test_the_scripts_and_the_crawler_agree_on_the_state_after_every_outcome_and_reason(surveyor, browse):
+    surveyor.home.publish()
+    statuses = (f"status_{status}" for status in (400, 401, 403, 404, 410, 429, 451, 500))
+    reasons = [None, "robots_rule", "robots_timeout", "noarchive", *Reason, *statuses, *current._PASSING_REASONS]
+    visits = [{"outcome": outcome, "reason": reason} for outcome in (*Outcome, "later") for reason in reasons]
+    script = """async (visits) => visits.map((await import("./site/assets/visits.js")).stateAfter)"""
+    assert browse("manual").evaluate(script, visits) == [current.state_after(**visit) for visit in visits]
+
+
+def test_the_pages_pass_over_an_entry_of_a_type_that_they_do_not_know(surveyor, site, browse):
+    docs = site({"/": page("/a")})
+    surveyor.crawl(docs.url(), pages=1)
+    later = {"v": 3, "type": "weather", "at": "2027-01-01T00:00:00.000Z", "url": docs.url("/a")}
+    surveyor.survey.atomically(lambda txn: txn.log(later, "weather"))
+    surveyor.crawl()
+    for address in ("index.html", f"page.html?url={docs.url('/a')}"):
+        expect(browse(address).locator(".checks .good")).to_have_count(2)

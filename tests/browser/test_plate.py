@@ -1,7 +1,10 @@
 import hashlib
+import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from urllib.request import urlopen
@@ -9,8 +12,8 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from surveyor.crawler import withdrawal
-from tests.support.sites import Answer, page, robots
+from surveyor.crawler import presence, withdrawal
+from tests.support.sites import Answer, Everywhere, page, robots
 from tests.support.surveys import Surveyor, command
 
 TEXT, LEDGER = '[data-check="text"]', '[data-check="ledger"]'
@@ -21,7 +24,7 @@ def test_the_plate_verifies_a_digest_and_gives_a_command_that_does_the_same(surv
     (visit,) = surveyor.crawl(docs.url())
     tab = browse()
     expect(tab.locator(TEXT)).to_contain_text("Verified.")
-    expect(tab.locator(LEDGER)).to_contain_text("In the ledger. This visit is entry 1,")
+    expect(tab.locator(LEDGER)).to_contain_text("In the ledger. This visit is entry 2,")
     expect(tab.locator(".seal > .digest")).to_have_text(visit.sha256)
     expect(tab.locator(".plate").get_by_role("heading")).to_have_text("Théodolites")
     expect(tab.locator(".plate .address")).to_have_text(docs.url())
@@ -71,9 +74,9 @@ def replace_line(number, change):
 
 
 DAMAGE = {
-    "an altered entry": ("ledger/tile/entries/000.p/2", lambda data: data.replace(b'"status":200', b'"status":203')),
-    "an altered leaf hash": ("ledger/tile/0/000.p/2", lambda data: data[:32] + bytes(32)),
-    "no bundle": ("ledger/tile/entries/000.p/2", None),
+    "an altered entry": ("ledger/tile/entries/000.p/3", lambda data: data.replace(b'"status":200', b'"status":203')),
+    "an altered leaf hash": ("ledger/tile/0/000.p/3", lambda data: data[:64] + bytes(32)),
+    "no bundle": ("ledger/tile/entries/000.p/3", None),
     "no signature": ("ledger/checkpoint", lambda note: note.partition(b"\n\n")[0] + b"\n"),
     "a cut signature": ("ledger/checkpoint", lambda note: note[:-30]),
     "a signature that is not base64": ("ledger/checkpoint", lambda note: note[:-30] + b"!\n"),
@@ -128,7 +131,8 @@ def test_a_held_page_is_marked_as_withdrawn_though_another_has_its_text(surveyor
 def test_the_plate_stalls_by_the_clock_alone(surveyor, site, browse, clock):
     clock.time -= 3600
     surveyor.apply_settings(site().url())
-    surveyor.home.publish()
+    with presence.running(surveyor.survey):
+        surveyor.home.publish()
     expect(browse().locator("#state")).to_have_text("Stalled")
 
 
@@ -174,7 +178,7 @@ def test_the_plate_follows_a_running_crawl_without_a_reload(surveyor, site, brow
     surveyor.home.publish()
     tab = browse()
     expect(tab.locator("#plate")).to_contain_text("No page has been read yet")
-    expect(tab.locator("#state")).to_have_text("Reading")
+    expect(tab.locator("#state")).to_have_text("Stopped")
     tab.evaluate("window.neverReloaded = true")
     with ThreadPoolExecutor() as pool:
         crawl = pool.submit(command, "crawl", "--data", surveyor.path)
@@ -196,7 +200,7 @@ def test_a_held_page_stays_until_it_is_withdrawn(surveyor, site, browse, clock):
     tab = browse()
     tab.get_by_role("button", name="Hold this page").click()
     surveyor.crawl()
-    expect(tab.locator("#checkpoint dd").first).to_have_text("3")
+    expect(tab.locator("#checkpoint dd").first).to_have_text("4")
     expect(tab.locator(".plate .address")).to_have_text(docs.url())
     docs.routes["/robots.txt"] = robots("User-agent: *\nDisallow: /")
     clock.pass_days(2)
@@ -223,7 +227,7 @@ def test_after_hours_of_silence_the_state_says_why(surveyor, site, browse, clock
 def test_a_finished_survey_that_no_longer_runs_says_so(surveyor, site, browse, clock):
     clock.time -= 2 * 86400
     surveyor.crawl(site().url())
-    expect(browse().locator(".standing")).to_contain_text(re.compile("At rest.*2 days ago.*not running now"))
+    expect(browse().locator(".standing")).to_contain_text(re.compile("At rest.*No crawl is running.*2 days ago"))
     clock.pass_days(2)
     surveyor.crawl()
     expect(browse().locator(".standing")).to_contain_text(re.compile("At rest.*revisited after 14 days"))
@@ -250,3 +254,136 @@ def test_every_page_has_an_empty_state(surveyor, browse):
         "manual": "No survey has run here",
     }.items():
         expect(browse(address).locator("main")).to_contain_text(words)
+
+
+def test_a_site_that_fails_while_new_pages_wait_holds_a_running_crawl_up(surveyor, site, browse):
+    paths = [f"/{n}" for n in range(9)]
+    docs = site({"/": page(*paths), **dict.fromkeys(paths[4:], Answer(status=500))})
+    with presence.running(surveyor.survey):
+        surveyor.crawl(docs.url(), pages=5)
+        tab = browse()
+        expect(tab.locator("#state")).to_have_text("Reading")  # though a crawl of five pages has just ended
+        surveyor.crawl(pages=3)
+        expect(tab.locator(".standing")).to_contain_text(re.compile("Held up 2 pages wait.*pages answered 500"))
+        expect(tab.locator("#state")).to_have_class("warn")
+
+
+def test_a_site_that_starts_to_answer_403_holds_the_survey_up(surveyor, site, browse, clock):
+    clock.time -= 15 * 86400
+    docs = site({"/": page("/a", "/b", "/c")})
+    surveyor.crawl(docs.url())
+    docs.routes |= dict.fromkeys(["/robots.txt", "/", "/a", "/b", "/c"], Answer(status=403))
+    clock.pass_days(15)
+    surveyor.crawl()
+    expect(browse().locator(".standing")).to_contain_text(re.compile("Held up.*answered 403"))
+
+
+def test_a_429_from_the_start_is_named_and_so_is_the_end_of_the_crawl(surveyor, site, browse):
+    surveyor.crawl_whole(site({"/.well-known/tdmrep.json": Answer(status=429)}).url())
+    said = "Held up.*tdmrep.json answered 429.*No crawl is running.*next try is due in"
+    expect(browse().locator(".standing")).to_contain_text(re.compile(said))
+
+
+def test_under_serve_a_crawl_that_is_killed_is_stopped_at_once(surveyor, site, browse):
+    docs = site()
+    docs.routes = Everywhere(lambda path: page(f"{path}a", f"{path}b"))
+    surveyor.apply_settings(docs.url(), limits={"cooldown_seconds": 2, "timeout_seconds": 300})
+    argv = [sys.executable, "-m", "surveyor"]
+    crawl = subprocess.Popen([*argv, "crawl", "--data", surveyor.path], stderr=subprocess.DEVNULL)
+    serve = subprocess.Popen(
+        [*argv, "serve", "--port", "0", "--data", surveyor.path], stdout=subprocess.PIPE, text=True
+    )
+    with crawl, serve:
+        try:
+            tab = browse(root=serve.stdout.readline().strip())
+            expect(tab.locator(TEXT)).to_contain_text("Verified.")
+            expect(tab.locator("#state")).to_have_text("Reading")
+            crawl.kill()
+            expect(tab.locator("#state")).to_have_text("Stopped")
+        finally:
+            crawl.kill()
+            serve.kill()
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+@pytest.mark.parametrize("altered", ["checkpoint", "text"])
+def test_damage_under_an_open_plate_gives_the_warning(surveyor, site, browse, altered, is_held):
+    (visit,) = surveyor.crawl(site().url())
+    tab = browse()
+    expect(tab.locator(".checks .good")).to_have_count(2)
+    if is_held:
+        tab.get_by_role("button", name="Hold this page").click()
+    file = surveyor.public / ("ledger/checkpoint" if altered == "checkpoint" else f"text/{visit.sha256}")
+    file.write_bytes(file.read_bytes()[:-30])
+    expect(tab.locator(".plate").get_by_role("alert")).to_contain_text("Do not trust this text")
+    expect(tab.locator(LEDGER if altered == "checkpoint" else TEXT)).to_have_class("bad")
+
+
+def test_checking_again_leaves_an_unfolded_text_as_it_is(surveyor, site, browse):
+    surveyor.crawl(site({"/": page(text="A long text. " * 400 + "Its last words.")}).url())
+    tab = browse()
+    tab.get_by_role("button", name="Show the whole text").click()
+    for _ in range(2):
+        tab.wait_for_event("requestfinished", lambda request: "/text/" in request.url)
+    expect(tab.locator(".text")).to_contain_text("Its last words.")
+
+
+def test_a_text_that_is_deleted_with_no_withdrawal_gives_a_warning(surveyor, site, browse):
+    (visit,) = surveyor.crawl(site().url())
+    (surveyor.public / "text" / visit.sha256).unlink()
+    for address in ("index.html", f"page.html?url={visit.url}"):
+        tab = browse(address)
+        expect(tab.locator(".plate").get_by_role("alert")).to_contain_text("This text is missing")
+        expect(tab.locator(TEXT)).to_have_class("bad")
+
+
+def test_a_text_that_is_withdrawn_before_the_site_knows_is_no_damage(surveyor, site, browse):
+    (visit,) = surveyor.crawl(site().url())
+    head = surveyor.public / "site/head.json"
+    earlier = head.read_bytes()
+    withdrawal.withdraw(surveyor.survey, visit.url)
+    surveyor.home.publish()
+    head.write_bytes(earlier)
+    expect(browse().locator(".plate")).to_contain_text("Its text was withdrawn")
+
+
+def test_a_garbled_entry_in_the_head_gives_the_warning(surveyor, site, browse):
+    surveyor.crawl(site().url())
+    file = surveyor.public / "site/head.json"
+    head = json.loads(file.read_text())
+    entry = json.loads(head["plate"])
+    changed = (entry | {name: value} for name in entry for value in (None, {"x": []}) if entry[name] != value)
+    shown = ("url", "sha256", "fetched_at", "bytes", "elapsed_ms", "outcome", "recipe", "early", "read_at")
+    garbled = [json.dumps(each) for each in changed if any(each[name] != entry[name] for name in shown)]
+    for written in (head["plate"][:-9], "", "null", "7", "{}", *garbled):
+        file.write_text(json.dumps(head | {"plate": written}))
+        tab = browse()
+        expect(tab.locator(".plate").get_by_role("alert"), written).to_contain_text("Do not trust")
+        expect(tab.locator("#trouble"), written).to_be_hidden()
+
+
+def test_pages_that_were_excluded_and_let_back_in_are_on_the_plate_and_counted_once(surveyor, site, browse):
+    docs, other = site({"/": page(*(f"/{n}" for n in range(25)))}), site()
+    limits = {"links_per_page": 25}
+    surveyor.crawl(other.url())
+    *_, last = surveyor.crawl(other.url(), docs.url(), limits=limits)
+    surveyor.crawl(other.url(), docs.url(), exclude=[docs.url("/*")], limits=limits)
+    tab = browse()
+    expect(tab.locator(".plate .address")).to_have_text(re.compile(f"{other.url()}|{docs.url()}$"))
+    surveyor.crawl(other.url(), docs.url(), limits=limits)
+    expect(tab.locator(".plate .address")).to_have_text(last.url)
+    expect(tab.locator(".checks .good")).to_have_count(2)
+    expect(tab.locator(".chart .key")).to_have_text("27 read")
+
+
+def test_the_plate_shows_a_private_survey_a_licence_and_the_pace(surveyor, site, browse):
+    licence = "https://creativecommons.org/licenses/by/4.0/"
+    docs = site({"/": page(head=f'<link rel="license" href="{licence}">')})
+    surveyor.crawl(docs.url(), limits={"delay_factor": 10})
+    tab = browse()
+    expect(tab.locator(".plate .facts")).to_contain_text(re.compile("Licence, as declared.*(creativecommons|CC-BY)"))
+    expect(tab.locator("#hosts")).to_contain_text(re.compile("1.60 s.*10 times as long"))
+    expect(tab.locator("#private")).to_be_hidden()
+    surveyor.crawl(docs.url(), publish=False)
+    (surveyor.public).symlink_to("private")
+    expect(tab.locator("#private")).to_contain_text("may not be passed on")

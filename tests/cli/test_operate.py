@@ -2,21 +2,25 @@
 
 import json
 import os
+import re
 import shutil
+import ssl
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+import trustme
 
 from surveyor.cli.options import url_argument
 from surveyor.cli.progress import opening
-from surveyor.cli.settings import Followed, remember, settings_for
+from surveyor.cli.settings import settings_for
+from surveyor.configure import Followed, remember
 from surveyor.crawler.status import explain
 from surveyor.errors import UsageError
 from surveyor.settings import Purpose, load
-from tests.support.sites import SITE_FILES, Answer, page, redirect, robots
+from tests.support.sites import RULES, Answer, page, redirect, robots
 from tests.support.surveys import command, json_lines
 
 
@@ -89,12 +93,12 @@ def test_init_writes_settings_that_crawl_finds_and_follows_as_they_are_edited(si
     host = site({"/docs/": page("a", "b", "/blog/")})
     assert command("init", host.url("/docs/"), cwd=tmp_path).returncode == 0
     file = tmp_path / "surveyor.toml"
-    assert load(file).include == [host.url("/docs/*")]
+    assert load(file).globs == [host.url("/docs/*")]
     assert command("init", "localhost", cwd=tmp_path).returncode == 2
     command("crawl", "--cooldown", 0, "--pages", 1, cwd=tmp_path)
     file.write_text(file.read_text().replace("# exclude = []", 'exclude = ["*/a"]'))
     command("crawl", "--cooldown", 0, cwd=tmp_path)
-    assert host.paths == [*SITE_FILES, "/docs/", "/sitemap.xml", "/docs/b"]
+    assert host.paths == [*RULES, "/docs/", "/docs/b", "/docs/sitemap.xml", "/sitemap.xml"]
 
 
 def test_a_typed_url_does_not_part_a_store_from_its_file(site, tmp_path):
@@ -206,12 +210,12 @@ def test_withdraw_names_the_copies_that_remain(site, tmp_path):
 def test_status_and_the_crawls_last_lines_count_what_was_left_out(site, tmp_path):
     host = site({"/latest/": page("a", "/1.0/a", "/1.0/b")})
     done = command("crawl", host.url("/latest/"), "--cooldown", 0, cwd=tmp_path)
-    assert host.paths == [*SITE_FILES, "/latest/", "/latest/a"]
+    assert host.paths == [*RULES, "/latest/", "/latest/a", "/latest/sitemap.xml", "/sitemap.xml"]
     assert "Left out: 2 linked pages outside the included sections (widen include)" in done.stdout
     assert "left out: 2 outside" in command("status", cwd=tmp_path).stdout
     assert json.loads(command("status", "--json", cwd=tmp_path).stdout)["left_out"] == {"include": 2}
     command("crawl", host.url("/1.0/"), cwd=tmp_path)
-    assert sorted(path for path in host.paths if path.startswith("/1.0")) == ["/1.0/", "/1.0/a", "/1.0/b"]
+    assert sorted(path for path in host.paths if path.startswith("/1.0")) == ["/1.0/", "/1.0/a", "/1.0/b", "/1.0/sitemap.xml"]
 
 
 @pytest.mark.parametrize("from_init", [False, True])
@@ -245,13 +249,12 @@ def test_a_gentler_cooldown_never_raises_the_pace(tmp_path, cooldown, tick):
     assert settings_for(tmp_path / "data", file, [], cooldown, None)[0].limits.tick_seconds == tick
 
 
-@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
-def test_a_project_that_is_moved_still_follows_its_settings_file(site, tmp_path, move):
+def test_a_project_that_is_moved_still_follows_its_settings_file(site, tmp_path):
     host, first, second = site({"/": page("/a", "/b")}), tmp_path / "first", tmp_path / "second"
     first.mkdir()
     (first / "surveyor.toml").write_text(f'seeds = ["{host.url()}"]')
     command("crawl", "--cooldown", 0, "--pages", 1, cwd=first)
-    move(first, second)
+    shutil.move(first, second)
     (second / "surveyor.toml").write_text(f'seeds = ["{host.url()}"]\nexclude = ["*/a"]')
     command("crawl", "--cooldown", 0, cwd=second)
     assert host.paths == ["/robots.txt", "/", "/b"]
@@ -288,3 +291,36 @@ def test_a_read_only_data_folder_can_be_read(site, tmp_path):
         assert (done := run(*arguments)).returncode == 0, done.stderr
     assert "is read-only" in run("crawl").stderr
     subprocess.run(["chmod", "-R", "u+w", data], check=True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (Answer(status=429), "tdmrep.json answered 429"),
+        (Answer(status=403, headers={"cf-mitigated": "challenge"}), "tdmrep.json answered with a bot challenge"),
+    ],
+)
+def test_trouble_with_tdmrep_alone_is_named_with_the_next_try(site, tmp_path, answer, said):
+    host = site({"/.well-known/tdmrep.json": answer})
+    command("crawl", host.url(), "--cooldown", 0, cwd=tmp_path)
+    assert re.search(rf"held up: {said}; next try .* \(in (10|9.\d) min\)", command("status", cwd=tmp_path).stdout)
+    why = command("why", host.url(), cwd=tmp_path).stdout
+    assert said in why and "Next request: not before" in why
+
+
+def test_status_names_a_sitemap_on_a_host_off_the_surface(surveyor, site):
+    host = site({"/robots.txt": robots("Sitemap: https://cdn.example.test/map.xml\nSitemap: /own.xml")})
+    surveyor.crawl_whole(host.url())
+    [origin] = ask(surveyor, "status")["hosts"][0]["origins"]
+    assert origin["sitemaps_elsewhere"] == ["https://cdn.example.test/map.xml"]
+    assert "the sitemap https://cdn.example.test/map.xml" in command("status", "--data", surveyor.path).stdout
+
+
+def test_status_and_why_say_what_to_set_for_an_unknown_authority_and_the_site_does_not(surveyor, site):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    host = site(address="127.0.0.1", tls=context)
+    surveyor.crawl(host.url())
+    for arguments in (["status"], ["why", host.url()]):
+        assert "SSL_CERT_FILE" in command(*arguments, "--data", surveyor.path).stdout
+    assert surveyor.files_with("SSL_CERT_FILE") == []

@@ -1,5 +1,8 @@
 """The manual's examples are taken from the published page, and put to a real crawl."""
 
+import json
+from itertools import pairwise
+
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
@@ -14,7 +17,7 @@ def manual(surveyor):
     def publish(*seeds, **settings):
         surveyor.apply_settings(*(seeds or ["http://localhost/"]), **settings)
         surveyor.home.publish()
-        return LexborHTMLParser((surveyor.public / "manual").read_text())
+        return LexborHTMLParser(surveyor.survey.files.get("manual").decode())
 
     return publish
 
@@ -78,15 +81,18 @@ def test_it_names_the_operator_with_a_link_to_the_contact(manual, contact, href)
 
 
 @pytest.mark.parametrize("uses", [["search"], ["ai-input"], ["search", "ai-input", "ai-train"]])
-def test_it_prints_the_signals_that_are_obeyed_and_no_other(manual, surveyor, site, uses):
-    printed = manual(uses=uses)
-    assert texts(printed, "code.use") == uses
+@pytest.mark.parametrize("publish", [True, False])
+def test_it_prints_the_signals_that_are_obeyed_and_no_other(manual, surveyor, site, uses, publish):
+    printed = manual(uses=uses, publish=publish)
+    assert texts(printed, "code.use") == [*uses, "keep", "publish"][: None if publish else -1]
+    assert ("is private" in words(printed.css_first(".lede"))) != publish
     listed = set(texts(printed, ".signals code"))
     signals = listed | {"noai", "tdm-reservation: 1", "Content-Signal: search=no", "Content-Signal: ai-train=no"}
+    signals |= {"noarchive", "nocache", *(f"Content-Signal: use={use}" for use in ("immediate", "reference", "full"))}
     routes = {f"/{n}": signal for n, signal in enumerate(sorted(signals))}
     headers = {signal: dict([signal.split(": ")]) if ":" in signal else {"X-Robots-Tag": signal} for signal in signals}
     docs = site({path: page(headers=headers[signal]) for path, signal in routes.items()})
-    outcomes = surveyor.crawl(*map(docs.url, routes), uses=uses).outcomes()
+    outcomes = surveyor.crawl(*map(docs.url, routes), uses=uses, publish=publish).outcomes()
     assert {routes[path] for path, outcome in outcomes.items() if outcome == "opted_out"} == listed
 
 
@@ -167,3 +173,34 @@ def test_every_link_within_it_leads_somewhere(manual, surveyor):
         file, _, fragment = link.attributes["href"].partition("#")
         assert (surveyor.public / (file.partition("?")[0] or "manual")).is_file()
         assert not fragment or printed.css_first(f"#{fragment}")
+
+
+def test_the_pace_that_it_states_is_the_pace_that_a_slow_site_gets(manual, surveyor, site, clock):
+    def slow(seconds, *links):
+        return lambda handler: (clock.sleep(seconds), page(*links))[1]
+
+    docs = site({"/": slow(0.01, "/a"), "/a": slow(0.5, "/b"), "/b": slow(8, "/c")})
+    assert "times as long" not in words(manual(docs.url()).css_first("#pace"))
+    said = words(manual(docs.url(), limits={"delay_factor": 10, "max_crawl_delay_seconds": 30}).css_first("#pace"))
+    assert "leave 1 second between them. We wait 10 times as long as your last response took" in said
+    assert "up to 30 seconds" in said
+    surveyor.crawl()
+    assert [round(then.began - first.ended) for first, then in pairwise(docs.seen[1:])] == [1, 5, 30]
+
+
+def test_it_names_only_the_formats_and_early_readings_that_the_settings_allow(manual):
+    assert manual().css("#formats, #lastmod") == []
+    printed = manual(formats=["html", "markdown"], site_files=True, follow_lastmod=True)
+    assert [word in words(printed.css_first("#formats")) for word in ("llms.txt", "OpenAPI")] == [True, False]
+    assert printed.css_first("#lastmod")
+    assert "sitemaps once in 24 hours" in words(printed.css_first("#site-files"))
+
+
+def test_a_former_name_is_printed_and_its_rules_are_shown_as_binding(manual, surveyor, site, head):
+    docs = site({"/robots.txt": robots("User-agent: HandbookBot\nDisallow: /a\n\nUser-agent: Bot\nDisallow: /b")})
+    surveyor.crawl(docs.url(), identity=OWN)
+    assert texts(manual(docs.url(), identity={"name": "Bot", "user_agent": "Bot/1"}), "#former-names code") == [
+        "HandbookBot"
+    ]
+    rules = json.loads(surveyor.survey.files.get(head()["hosts"][0]["origins"][0]["rules"]))["rules"]
+    assert sorted(rule["text"] for rule in rules) == ["Disallow: /a", "Disallow: /b"]

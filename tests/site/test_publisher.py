@@ -20,7 +20,7 @@ class Watched:
     """The real files, with `before` and `after` called around each write."""
 
     def __init__(self, files, before=lambda key: None, after=lambda key: None):
-        self.get, self.keys, self.written = files.get, files.keys, []
+        self.root, self.get, self.keys, self.written = files.root, files.get, files.keys, []
 
         def watched(write):
             def call(key, *arguments):
@@ -62,7 +62,7 @@ def journalled(surveyor):
 
 
 def logged(surveyor):
-    return [(n, entry["url"]) for n, entry in OwnLog(surveyor.survey.files).entries() if entry["type"] == "visit"]
+    return [(n, entry["url"]) for n, entry in OwnLog(surveyor.survey.files).entries() if "url" in entry]
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_new_settings_rewrite_the_manual_and_no_asset(surveyor):
     surveyor.apply_settings("http://localhost/")
     publish(surveyor)
     surveyor.apply_settings("http://localhost/", limits={"max_depth": 2})
-    assert publish(surveyor) == ["manual.html", "manual", "site/head.json"]
+    assert publish(surveyor) == ["manual.html", "manual"]
 
 
 @pytest.mark.parametrize("hook", ["before", "after"])
@@ -150,7 +150,7 @@ def test_a_publisher_that_is_overtaken_undoes_nothing(surveyor, wide, small_file
             publish(surveyor)
 
     publish(surveyor, before=overtake)
-    assert len(logged(surveyor)) == 40
+    assert len(logged(surveyor)) == 42
     assert journalled(surveyor) == logged(surveyor)
 
 
@@ -183,10 +183,10 @@ def test_a_page_that_comes_back_is_added_though_another_once_moved_to_it(surveyo
 
 
 def test_a_head_from_a_later_release_is_left_alone(surveyor):
-    surveyor.survey.files.put("site/head.json", b'{"v": 3}')
+    surveyor.survey.files.put("site/head.json", b'{"v": 4}')
     with pytest.raises(UsageError, match="Upgrade"):
         publish(surveyor)
-    assert surveyor.survey.files.get("site/head.json") == b'{"v": 3}'
+    assert surveyor.survey.files.get("site/head.json") == b'{"v": 4}'
 
 
 def test_the_site_holds_no_text_and_the_plate_falls_back_after_a_withdrawal(surveyor, site, clock, head):

@@ -1,5 +1,6 @@
 """The public site in Chromium, read anonymously from the bucket of a deployed stack."""
 
+import re
 import time
 from urllib.parse import urlencode
 
@@ -43,6 +44,8 @@ def test_the_plate_checks_its_text_and_the_ledger(browse):
     tab = browse("index.html")
     expect(tab.locator(".checks .good")).to_have_count(2)
     expect(tab.locator("#totals dd")).to_have_text(["3", "0", "0", "1"])
+    expect(tab.locator("#state")).to_have_text(re.compile("Reading|At rest"))
+    expect(tab.locator(".standing")).not_to_contain_text("No crawl is running")
     tab.get_by_role("link", name="Manual", exact=True).click()
     expect(tab.locator("h1")).to_contain_text("The manual of")
     expect(browse("manual").locator("h1")).to_contain_text("The manual of")
@@ -56,6 +59,8 @@ def test_a_change_is_listed_and_shown(browse):
 
 def test_the_hosts_rules_and_its_graph_load(browse, docs):
     expect(browse("host.html", name=docs.host).locator(".rules td")).to_have_text(["Disallow: /private"])
+    requests = browse("host.html", name=docs.host).locator("#requests td a")
+    expect(requests).to_have_text(docs.paths[::-1])
     expect(browse("page.html", url=docs.url("/private")).locator("#content")).to_contain_text("Left out: line 2 of")
     expect(browse("graph.html", page=docs.url()).locator("#inspector")).to_contain_text("2 links followed from it")
 

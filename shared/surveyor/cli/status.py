@@ -1,5 +1,6 @@
 """`surveyor status`, `why` and `withdraw`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -11,10 +12,13 @@ from surveyor.cli.options import DEFAULT_DATA, Data, Home, Json, Stack, open_hom
 from surveyor.cli.output import count, say, say_json, stamped, when
 from surveyor.clock import span
 from surveyor.crawler import activity, planner, withdrawal
-from surveyor.crawler.activity import Activity
+from surveyor.crawler.activity import Activity, Hindrance
+from surveyor.crawler.models import Early
 from surveyor.crawler.status import (
     Explanation,
+    HostReport,
     OriginReport,
+    advised,
     explain,
     finishing_times,
     host_report,
@@ -28,7 +32,18 @@ commands = typer.Typer()
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="The page.", show_default=False)]
 
+_BRACKETED = re.compile(r"^\((.+)\)[.,;:!?]?$")
 _COPIES_SHOWN = 10
+_TURNS = {  # by a waiting page's tier
+    "wanted": "It goes early, since it may answer an agent's query.",
+    "listed": "Only a sitemap has it, so it comes after the linked pages.",
+    "aside": "It looks like an index, a source listing or release notes, so it comes late.",
+    "other_edition": "It looks like an old version or a translation, so it comes last.",
+}
+_EARLY = {
+    Early.REFRESH: "It goes first, since it was asked for with `surveyor refresh`.",
+    Early.LASTMOD: "It is due early, since its date in the sitemap has moved on.",
+}
 
 
 @commands.command()
@@ -54,11 +69,13 @@ def _gather(home: Home) -> dict[str, Any]:
     survey, now = home.survey, home.survey.clock.now()
     user_agent, hosts, tick = survey.settings.identity.user_agent, list(survey.hosts()), planner.last_tick(survey)
     reports, times = [host_report(survey, host) for host in hosts], finishing_times(survey, hosts)
-    phase = activity.phase_now(survey)
+    prospects = [activity.prospect(survey, host) for host in hosts]
+    phase = activity.phase_at(activity.timeline(survey, prospects), now)
     state = Activity.STOPPED if home.paused else phase.state
     return {
         "user_agent": user_agent,
         "uses": survey.settings.uses,
+        "publish": survey.settings.publish,
         "public": home.source,
         "state": state,
         "detail": "The stack is paused until it is deployed with Paused=false." if home.paused else phase.detail,
@@ -75,9 +92,18 @@ def _gather(home: Home) -> dict[str, Any]:
         "stalled": state == Activity.STALLED,
         "dead_letters": home.dead_letters(),
         "hosts": [
-            asdict(report) | {"origins": [_origin(each, now) for each in report.origins], "seconds_to_finish": seconds}
-            for report, seconds in zip(reports, times, strict=True)
+            _host(report, prospect.hindrance, seconds, now)
+            for report, prospect, seconds in zip(reports, prospects, times, strict=True)
         ],
+    }
+
+
+def _host(report: HostReport, hindrance: Hindrance | None, seconds: float | None, now: float) -> dict[str, Any]:
+    return asdict(report) | {
+        "origins": [_origin(each, now) for each in report.origins],
+        "held_up": hindrance and advised(hindrance.why, hindrance.cause),
+        "next_try_at": hindrance and max(hindrance.next_try_at, now),
+        "seconds_to_finish": seconds,
     }
 
 
@@ -95,16 +121,14 @@ def _status_lines(report: dict[str, Any], now: float) -> Iterator[str]:
     )
     for row in report["hosts"]:
         numbers = row["read"], row["waiting"], sum(row["skipped"].values()), sum(row["left_out"].values())
-        left = row["seconds_to_finish"]
-        finish = (
-            "closed" if left is None else span(left) if row["waiting"] else "nothing waits" if numbers[3] else "done"
-        )
-        yield f"{row['host']:<{width}}{''.join(f'{number:>10,}' for number in numbers)}  {finish}"
+        yield f"{row['host']:<{width}}{''.join(f'{number:>10,}' for number in numbers)}  {_to_finish(row)}"
         yield from (f"    {line}" for line in _host_remarks(row, now))
     yield ""
-    pace = f", about {span(report['seconds_to_finish'])} at this pace" if report["seconds_to_finish"] else ""
+    left = report["state"] != Activity.HELD_UP and report["seconds_to_finish"]
+    pace = f", about {span(left)} at this pace" if left else ""
     yield f"{count(report['read'], 'page')} read, {report['waiting']:,} waiting{pace}."
-    next_try = f" Next try: {when(max(report['next_try_at'], now), now)}." if report["next_try_at"] else ""
+    due = "Next visit" if report["state"] == Activity.AT_REST else "Next try"
+    next_try = f" {due}: {_soonest(report['next_try_at'], now)}." if report["next_try_at"] is not None else ""
     yield f"{report['state'].replace('_', ' ').capitalize()}. {report['detail']}{next_try}"
     if report["last_request_at"]:
         yield f"Last request: {when(report['last_request_at'], now)}."
@@ -113,7 +137,19 @@ def _status_lines(report: dict[str, Any], now: float) -> Iterator[str]:
         yield f"Last tick: {when(report['last_tick_at'], now)}, with {planned} planned."
     if report["dead_letters"] is not None:
         yield f"Dead letters: {report['dead_letters']:,}."
-    yield f"Public store: {report['public']}"
+    yield f"{'Public store' if report['publish'] else 'Private store, not to be passed on'}: {report['public']}"
+
+
+def _to_finish(row: dict[str, Any]) -> str:
+    if row["seconds_to_finish"] is None:
+        return "closed"
+    if row["held_up"]:
+        return "held up"
+    return span(row["seconds_to_finish"]) if row["waiting"] else "nothing waits" if row["left_out"] else "done"
+
+
+def _soonest(moment: float, now: float) -> str:
+    return when(moment, now) if moment > now else "due now"
 
 
 def _host_remarks(row: dict[str, Any], now: float) -> Iterator[str]:
@@ -121,8 +157,10 @@ def _host_remarks(row: dict[str, Any], now: float) -> Iterator[str]:
         yield "skipped: " + ", ".join(f"{number:,} {reason}" for reason, number in row["skipped"].items())
     yield from (f"left out: {number:,} {left_out_words(cause)}" for cause, number in row["left_out"].items())
     yield from (f"no new text comes from addresses of the shape {shape}" for shape in row["endless"])
+    if row["asked"]:
+        yield f"to be refreshed first: {count(row['asked'], 'page')}"
     if row["held_until"]:
-        yield f"revisits wait until {when(row['held_until'], now)} at most: three pages in a row look like an outage"
+        yield f"revisits wait until {when(row['held_until'], now)} at most"
     if sitemap := row["sitemap"]:
         fates = (
             f"{number:,} {name.replace('_', ' ')}" for name, number in sitemap.items() if number and name != "listed"
@@ -130,24 +168,27 @@ def _host_remarks(row: dict[str, Any], now: float) -> Iterator[str]:
         yield f"its sitemaps list {count(sitemap['listed'], 'page')}: {', '.join(fates)}"
     if row["paused_until"]:
         yield f"paused until {when(row['paused_until'], now)}"
+    if row["held_up"] not in (None, *(closure_advice(each["closed"]) for each in row["origins"] if each["closed"])):
+        yield f"held up: {row['held_up']}; next try {_soonest(row['next_try_at'], now)}"
     for origin in row["origins"]:
         if origin["closed"]:
-            retry = f"; next try {when(origin['next_at'], now)}" if origin["next_at"] else ""
+            retry = f"; next try {_soonest(origin['next_at'], now)}" if origin["next_at"] is not None else ""
             yield f"{origin['origin']} is closed: {closure_advice(origin['closed'])}{retry}"
+        if elsewhere := origin["sitemaps_elsewhere"]:
+            more = f" and {len(elsewhere) - 1:,} more" if elsewhere[1:] else ""
+            yield f"not read: the sitemap {elsewhere[0]}{more}, off the surface (add its host to hosts)"
 
 
 def closure_advice(closed: str) -> str:
     """Why an origin's robots.txt gave no permission, for the operator."""
-    if closed.startswith(Outcome.PRIVATE_ADDRESS):
-        return "its address is not public (list the name under private_hosts if it is yours)"
-    return activity.closure_words(closed)
+    return advised(activity.closure_words(closed), closed)
 
 
 @commands.command()
 def why(url: Url, data: Data = DEFAULT_DATA, stack: Stack = None, as_json: Json = False) -> None:
     """Say why a page was read, is waiting or was left out."""
     survey = _surveyed(data, stack).survey
-    found = explain(survey, url_argument(url))
+    found = explain(survey, url_argument(_BRACKETED.sub(r"\1", url.strip())))
     if as_json:
         say_json(stamped(asdict(found)))
     else:
@@ -176,11 +217,17 @@ def explanation_lines(found: Explanation, now: float) -> Iterator[str]:
         yield "It was over max_bytes. Raise that in the settings, and it is requested again at once."
     if found.leads_to:
         yield f"It leads to {found.leads_to}"
-    if found.closed:
-        yield f"Its site is closed to us: {closure_advice(found.closed)}."
+    if turn := _EARLY[found.early] if found.early else _TURNS.get(found.tier or ""):
+        yield turn
+    if found.nearest:
+        yield f"The survey knows {found.nearest}, without the query."
+    if found.held_up:
+        yield f"Its site is {'closed to us' if found.closed else 'held up'}: {found.held_up}."
     if found.not_before:
         soon = found.not_before <= now + 1
         yield "It may be requested now." if soon else f"Next request: not before {when(found.not_before, now)}."
+        if found.visited_at and not soon and not found.held_up:
+            yield "`surveyor refresh URL` asks for it sooner."
     if len(found.path) > 1:
         yield f"Path from its seed (depth {found.depth}):"
         yield from (f"  {url}" for url in found.path)

@@ -34,6 +34,8 @@ from surveyor.store.records import decode, scan
 
 _POLL_SECONDS = 0.25
 _PAGES_AT_ONCE = 30  # each takes three of a transaction's hundred writes
+_SCANNED_AT_ONCE = 500
+_ESCAPE, _WORD = re.compile("%.."), re.compile("[A-Za-z0-9]+")
 _PLAIN_TARGET = re.compile(r"[\w/.~?=&:,+@-]*", re.ASCII)
 
 
@@ -159,8 +161,17 @@ def pages_holding(survey: Survey, digests: set[str]) -> list[str]:
     """The pages that keep any of these texts public. The pages are scanned only if some text still has a holder."""
     rows = survey.table.get_many(map(text_row, digests)).values()
     held = {text.sha256 for text in (decode(Text, body) for body in rows) if text.holders}
-    pages = (page for host in survey.hosts() for page in scan(survey.table, Page, pages_of(host.name)))
+    clue = next(iter(held)) if len(held) == 1 else ""
+    pages = (page for host in survey.hosts() for page in _pages_with(survey, host.name, clue))
     return sorted(page.url for page in pages if not held.isdisjoint(page.texts)) if held else []
+
+
+def _pages_with(survey: Survey, host: str, clue: str) -> Iterator[Page]:
+    """A host's pages whose rows have these letters and digits. Decoding the rest would be most of a scan's time."""
+    after, wanted = "", clue.encode()
+    while rows := survey.table.query(pages_of(host), after=after, limit=_SCANNED_AT_ONCE):
+        yield from (decode(Page, body) for _, body in rows if wanted in body)
+        after = rows[-1][0].sort
 
 
 def set_ban(txn: Transaction, url: str, *, prefix: bool, undo: bool) -> bool:
@@ -184,7 +195,8 @@ def _covered(survey: Survey, url: str, prefix: bool) -> Iterator[Page]:
         both = (f"{scheme}://{parts.host}{parts.port}{parts.target}" for scheme in ("http", "https"))
         return filter(None, map(survey.page, both))
     ban = Bans(parts.host, **{"prefixes" if prefix else "pages": [Bans.mark(url)]})
-    return (page for page in scan(survey.table, Page, pages_of(parts.host)) if ban.covers(page.url))
+    clue = max(_WORD.findall(_ESCAPE.sub("/", parts.target)), key=len, default="")
+    return (page for page in _pages_with(survey, parts.host, clue) if ban.covers(page.url))
 
 
 def _park_banned(addresses: list[str], txn: Transaction) -> bool:

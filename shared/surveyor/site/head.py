@@ -4,7 +4,7 @@ It is the one file of the site that an ordinary tick rewrites. It holds no page'
 """
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,7 +15,7 @@ from surveyor.site.hosts import HostState
 from surveyor.site.journal import CHUNK_ROWS, Journal, VisitRow
 
 HEAD_KEY = "site/head.json"
-_VERSION = 2
+HEAD_VERSION = 3
 
 MAX_BARS = 72
 # Each divides the next, so that bars merge exactly. Past the last, the width doubles.
@@ -23,7 +23,7 @@ _WIDTHS = (1, 5, 10, 30, MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 3 *
 
 
 class VisitChart(BaseModel):
-    """Visits over the whole life of a survey, in a bounded number of bars."""
+    """Requests for pages over the whole life of a survey, in a bounded number of bars."""
 
     seconds: int = 1  # the width of a bar
     bars: dict[int, dict[str, int]] = {}  # by its start: how many visits of each kind
@@ -44,16 +44,25 @@ class VisitChart(BaseModel):
         bar[kind] = bar.get(kind, 0) + count
 
 
+class Plate(NamedTuple):
+    entry: int
+    url: str
+    read_at: str
+
+
 class Terms(BaseModel):
     """What the pages need of the settings."""
 
     name: str
     tick_seconds: float
     revisit_seconds: float
+    publish: bool
+    delay_factor: float
+    longest_wait_seconds: float  # that `delay_factor` can bring about
 
 
 class SiteHead(BaseModel):
-    v: Literal[2] = 2
+    v: Literal[3] = 3
     log: str = ""  # the origin of the ledger that the site describes
     size: int = 0  # entries of that ledger that have been taken in
     last_reroute: str = ""  # the sort key of the last Reroute that has been taken in
@@ -61,7 +70,8 @@ class SiteHead(BaseModel):
     activity: list[Phase] = []
     last_request_at: float | None = None
     hosts: list[HostState] = []
-    plates: list[tuple[int, str]] = []  # the entries and URLs of the current pages last read, newest first
+    other_hosts: dict[str, str] = {}  # the journals' folders of hosts that were asked for a site file and no page
+    plates: list[Plate] = []  # the current pages last read, newest first
     plate: str | None = None  # the first of those entries, byte for byte, so that a browser can check it
     recent: list[VisitRow] = []  # newest first
     chart: VisitChart = VisitChart()
@@ -79,6 +89,6 @@ def parse_head(body: bytes | None) -> SiteHead:
         return SiteHead.model_validate_json(body or b"{}")
     except ValidationError as error:
         for detail in error.errors():
-            if detail["loc"] == ("v",) and isinstance(detail["input"], int) and detail["input"] > _VERSION:
+            if detail["loc"] == ("v",) and isinstance(detail["input"], int) and detail["input"] > HEAD_VERSION:
                 raise UsageError(f"{HEAD_KEY} has format {detail['input']}. Upgrade surveyor to add to it.") from None
         return SiteHead()

@@ -1,24 +1,29 @@
 """What the site says of each host: its counts and condition in the head, and its rules in files of their own.
 
-Robots rules and the operator's bans can be long and seldom change, so each is a file named by what it is made from.
+Robots rules, the operator's bans and the first pages that are left out seldom change, so each is a file named by what
+it is made from.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from surveyor import __version__
-from surveyor.crawler.activity import Hindrance, Prospect, closure_words
-from surveyor.crawler.models import Host
+from surveyor.crawler.activity import Hindrance, Prospect
+from surveyor.crawler.models import Host, Page, left_out_queue
 from surveyor.crawler.policy import origin_files
-from surveyor.crawler.status import LEFT_OUT_CAUSES, OriginReport, SitemapReport, host_report
+from surveyor.crawler.status import LEFT_OUT_CAUSES, OriginReport, SitemapReport, gap_seconds, host_report
 from surveyor.crawler.survey import Survey
 from surveyor.entries import canonical, fingerprint
 from surveyor.http.robots import TDM_RESERVATION, Directive, Rule, Rules, citation
 from surveyor.settings import Limits, Settings
 from surveyor.site.manual import duration
+from surveyor.store.records import decode
+
+_LEFT_OUT_LISTED = 20
 
 
 class OriginState(BaseModel):
@@ -35,6 +40,7 @@ class LeftOut(NamedTuple):
     pages: int
     why: str
     remedy: str  # what the operator can change, or empty
+    first: str | None  # the key of the file that has the first of their addresses
 
 
 class HostState(BaseModel):
@@ -45,7 +51,7 @@ class HostState(BaseModel):
     skipped: dict[str, int]
     left_out: list[LeftOut]
     sitemap: SitemapReport | None
-    gap_seconds: float
+    gap_seconds: float  # the least, however quickly it answers
     hindrance: Hindrance | None
     bans: str | None  # the key of the file that has them
     origins: list[OriginState]
@@ -63,8 +69,10 @@ class HostPublisher:
     def __init__(self, survey: Survey, earlier: Sequence[HostState]) -> None:
         self._survey = survey
         self._written = {host.bans for host in earlier} | {origin.rules for host in earlier for origin in host.origins}
+        self._left_out = {(host.host, each.why): each for host in earlier for each in host.left_out}
 
-    def state(self, host: Host, prospect: Prospect) -> HostState:
+    def state(self, prospect: Prospect) -> HostState:
+        host = prospect.host
         report = host_report(self._survey, host)
         return HostState(
             host=host.name,
@@ -72,13 +80,25 @@ class HostPublisher:
             read=report.read,
             waiting=report.waiting,
             skipped=report.skipped,
-            left_out=[LeftOut(pages, *LEFT_OUT_CAUSES[cause]) for cause, pages in report.left_out.items()],
+            left_out=[self._listed(host, cause, pages) for cause, pages in report.left_out.items()],
             sitemap=report.sitemap,
-            gap_seconds=report.gap_seconds,
+            gap_seconds=gap_seconds(self._survey.policy, replace(host, elapsed=0)),
             hindrance=prospect.hindrance,
             bans=self._bans(host) if host.bans else None,
             origins=[self._origin(host, origin) for origin in report.origins],
         )
+
+    def _listed(self, host: Host, cause: str, pages: int) -> LeftOut:
+        why, remedy = LEFT_OUT_CAUSES[cause]
+        earlier, table = self._left_out.get((host.name, why)), self._survey.table
+        if earlier and earlier.pages == pages:
+            return earlier
+        rows = table.peek(left_out_queue(host.name, cause), _LEFT_OUT_LISTED)
+        key = f"site/left-out/{fingerprint(rows)}.json" if rows else None
+        if key and key != (earlier and earlier.first):
+            first = sorted((decode(Page, body) for body in table.get_many(rows).values()), key=lambda page: page.rank)
+            self._survey.files.put(key, canonical([page.url for page in first]))
+        return LeftOut(pages, why, remedy, key)
 
     def _origin(self, host: Host, report: OriginReport) -> OriginState:
         origin, settings = host.origins[report.origin], self._survey.settings
@@ -89,8 +109,8 @@ class HostPublisher:
                 __version__,
                 report.origin,
                 origin_files(origin),
-                settings.identity.names,
-                settings.uses,
+                (*settings.identity.names, *self._survey.policy.former_names),
+                settings.needs,
                 delays,
             )
             key = f"site/rules/{fingerprint(made_from)}.json"
@@ -100,7 +120,7 @@ class HostPublisher:
             origin=report.origin,
             status=report.status,
             redirected_to=report.redirected_to,
-            closed=report.closed and closure_words(report.closed),
+            closed=report.unread,
             rules=key,
             asked_at=report.asked_at,
             next_at=report.next_at,
@@ -147,7 +167,7 @@ def _why_ignored(directive: Directive) -> str:
 def _delay_note(directive: Directive, settings: Settings) -> str | None:
     if directive.name != "crawl-delay":
         return None
-    alone = Rules([Directive(0, "user-agent", "*"), directive], settings.identity.names, settings.uses)
+    alone = Rules([Directive(0, "user-agent", "*"), directive], settings.identity.names, settings.needs)
     return _delay_words(alone.crawl_delay, settings.limits)
 
 

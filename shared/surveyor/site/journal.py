@@ -1,4 +1,4 @@
-"""The site's long lists, as append-only journals: each host's visits, the pages' changes, and their reroutes.
+"""The site's long lists, as append-only journals: each host's requests, the pages' changes, and their reroutes.
 
 A journal's newest rows are kept in the head. They move to numbered chunks only when the head is full, the longest
 journal first, so that a tick seldom writes a chunk. Row n is the same whoever writes it, since the ledger decides the
@@ -18,7 +18,8 @@ _HEAD_ROWS = 150
 _HEAD_ROWS_PER_JOURNAL = 12  # a default tick adds six visits and six changes, so filing one journal makes room
 
 ADDED, ALTERED, REROUTED = "added", "altered", "rerouted"  # the journals that are not a host's
-_KINDS: dict[str, str] = {Outcome.READ: "read", Outcome.RESTORED: "read", Outcome.UNCHANGED: "unchanged"}
+READ, UNCHANGED, SKIPPED, DECIDED, FILES = "read", "unchanged", "skipped", "decided", "files"  # and those that are
+_KINDS: dict[str, str] = {Outcome.READ: READ, Outcome.UNCHANGED: UNCHANGED}
 
 
 class VisitRow(NamedTuple):
@@ -33,11 +34,24 @@ class VisitRow(NamedTuple):
     depth: int
     page: str  # a short name for the URL
     parent: str | None  # the same for the page whose link led here
+    early: str | None  # why it was requested before it was due
 
     @property
     def kind(self) -> str:
-        """Which of its host's three journals it goes in."""
-        return _KINDS.get(self.outcome, "skipped")
+        """Which of its host's journals it goes in."""
+        return _KINDS.get(self.outcome, SKIPPED) if self.requested else DECIDED
+
+
+class FileRow(NamedTuple):
+    """A request for robots.txt, tdmrep.json or a sitemap."""
+
+    entry: int
+    at: int
+    url: str
+    file: str  # which of those
+    failure: str | None
+    status: int | None
+    bytes: int | None
 
 
 class ChangeRow(NamedTuple):

@@ -1,12 +1,14 @@
 """The manual, made from the settings in force and from the constants that the crawler itself reads."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from surveyor.clock import DAY, HOUR, MINUTE
-from surveyor.crawler.schedule import FIRST_RETRY_SECONDS
-from surveyor.http import robots, urls
-from surveyor.http.directives import AI_USES, DEFAULT_PAUSE_SECONDS, MAX_PAUSE_SECONDS, Use
+from surveyor.crawler import freshness, outages, schedule, shapes, site_files
+from surveyor.extract.result import Format
+from surveyor.http import robots, sitemaps, urls
+from surveyor.http.directives import AI_USES, DEFAULT_PAUSE_SECONDS, KEEP, MAX_PAUSE_SECONDS, PUBLISH, Use
 from surveyor.http.messages import MAX_INFLATION, MAX_REDIRECTS
 from surveyor.settings import VERIFIER, Identity, Limits, Purpose, Settings
 
@@ -24,7 +26,7 @@ class UseWords(NamedTuple):
 
 
 _RESERVATIONS = ["noai", "tdm-reservation: 1"]
-_USES = {
+_NEEDS: dict[str, UseWords] = {
     Use.SEARCH: UseWords("search", ["Content-Signal: search=no", "Content-Usage: search=n"]),
     Use.AI_INPUT: UseWords(
         "input to AI models", ["Content-Signal: ai-input=no", "Content-Usage: ai-use=n", *_RESERVATIONS]
@@ -32,6 +34,8 @@ _USES = {
     Use.AI_TRAIN: UseWords(
         "training AI models", ["Content-Signal: ai-train=no", "Content-Usage: train-ai=n", *_RESERVATIONS]
     ),
+    KEEP: UseWords("keeping a copy of the text", ["Content-Signal: use=immediate"]),
+    PUBLISH: UseWords("publishing the text in full", ["noarchive", "nocache", "Content-Signal: use=reference"]),
 }
 _UNFOLDED_ADDRESSES = 20  # a longer list is folded away
 
@@ -46,7 +50,7 @@ class Example(NamedTuple):
 
 def _example(settings: Settings, lines: list[str], paths: list[str], agent: str | None = None) -> Example:
     text = "\n".join([f"User-agent: {agent or settings.identity.name}", *lines])
-    rules = robots.Rules(robots.parse(text.encode()), settings.identity.names, settings.uses)
+    rules = robots.Rules(robots.parse(text.encode()), settings.identity.names, settings.needs)
     left = [path for path in paths if rules.objection(f"https://docs.example.org{path}")]
     return Example(text, [path for path in paths if path not in left], left)
 
@@ -97,7 +101,7 @@ def duration(seconds: float) -> str:
     return f"{_number(seconds / size)} {name}{'' if seconds == size else 's'}"
 
 
-def manual_values(settings: Settings) -> dict[str, Any]:
+def manual_values(settings: Settings, former_names: Sequence[str]) -> dict[str, Any]:
     """What templates/manual.html is filled with."""
     identity, limits = settings.identity, settings.limits
     return {
@@ -109,7 +113,11 @@ def manual_values(settings: Settings) -> dict[str, Any]:
         "examples": _examples(settings),
         "limit_rows": [(name, _number(value), Limits.model_fields[name].description) for name, value in limits],
         "hosts": sorted(settings.surface.hosts),
-        "uses": {use: words for use, words in _USES.items() if use in settings.uses},
+        "former_names": former_names,
+        "uses": [_NEEDS[use].meaning for use in settings.uses],
+        "needs": {need: _NEEDS[need] for need in settings.needs},
+        "markdown": Format.MARKDOWN in settings.formats,
+        "openapi": Format.OPENAPI in settings.formats,
         "other_uses": [use for use in Use if use not in settings.uses],
         "reserved": not AI_USES.isdisjoint(settings.uses),
         "contact": _contact(identity),
@@ -118,7 +126,12 @@ def manual_values(settings: Settings) -> dict[str, Any]:
         "number": _number,
         "default_pause": DEFAULT_PAUSE_SECONDS,
         "longest_pause": MAX_PAUSE_SECONDS,
-        "first_retry": FIRST_RETRY_SECONDS,
+        "schedule": schedule,
+        "freshness": freshness,
+        "sitemap_bytes": sitemaps.MAX_BYTES,
+        "fruitless_sitemaps": site_files.MAX_FRUITLESS,
+        "surprises": outages.SURPRISES,
+        "shape_budget": shapes.BUDGET + shapes.OVERDRAFT,
         "max_inflation": MAX_INFLATION,
         "max_redirects": MAX_REDIRECTS,
         "robots_bytes": max(limits.max_bytes, robots.MAX_ROBOTS_BYTES),

@@ -1,6 +1,7 @@
 """The files that change only with the settings or the release: the pages, their styles and scripts, and the surface."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -21,18 +22,19 @@ _PAGES = ("index.html", "changes.html", "host.html", "graph.html", "page.html")
 _IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
 
 
-def publish_pages(files: Files, settings: Settings | None) -> None:
+def publish_pages(files: Files, settings: Settings | None, former_names: Sequence[str] = ()) -> None:
     """The manual is written last, and ends in a stamp of everything that the pages are made from.
 
     So one read tells that all are current, and files left behind by a crash or a slower publisher are put right.
     """
     made_from = _release() + (settings.model_dump_json(exclude={"private_hosts"}) if settings else "")
+    made_from += " ".join(former_names)
     stamp = f"<!-- {digest(made_from.encode())} -->\n".encode()
     if (files.get(_MANUAL) or b"").endswith(stamp):
         return
     from surveyor.site.render import render  # Jinja2 is slow to import, and few ticks get this far
 
-    manual = render("manual.html", **manual_values(settings)) if settings else render("no-manual.html")
+    manual = render("manual.html", **manual_values(settings, former_names)) if settings else render("no-manual.html")
     wanted = {f"site/assets/{path.name}": path.read_bytes() for path in _files_in("assets")}
     wanted |= {name: render(name, modules=_modules).encode() for name in _PAGES}
     wanted |= {"site/surface.json": canonical(_surface(settings)), _MANUAL_COPY: manual.encode()}
@@ -55,14 +57,16 @@ def _surface(settings: Settings | None) -> dict[str, Any]:
         "asset": urls.ASSET,
     }
     seeds = settings.seeds if settings else []
+    taken_in = [url for seed in seeds for url in settings.sections.get(seed, ())] if settings else []
     return {
         "patterns": {name: pattern.pattern for name, pattern in patterns.items()},
         "seeds": seeds,
-        "ports": sorted({parts.host + parts.port for parts in map(urls.parts, seeds) if parts.port}),
+        "taken_in": taken_in,
+        "ports": sorted({parts.host + parts.port for parts in map(urls.parts, seeds + taken_in) if parts.port}),
         "hosts": sorted(settings.surface.hosts) if settings else [],
-        "include": [asdict(Glob.parse(glob)) for glob in settings.include] if settings else [],
+        "include": [asdict(Glob.parse(glob)) for glob in settings.globs] if settings else [],
         "exclude": [asdict(Glob.parse(glob)) for glob in settings.exclude] if settings else [],
-        "site_files": bool(settings and settings.site_files),
+        "follow_sources": bool(settings and settings.follow_sources),
     }
 
 

@@ -4,25 +4,27 @@ The head is written last, and only over the head that was read. Every file writt
 writes it, so a publisher may die at any write, or run beside another.
 """
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from surveyor.clock import epoch
 from surveyor.crawler import activity
 from surveyor.crawler.models import REROUTES, Page, Reroute, page_key
 from surveyor.crawler.survey import Survey
-from surveyor.current import state_after
-from surveyor.entries import Outcome, fingerprint
+from surveyor.current import read_at, state_of
+from surveyor.entries import fingerprint
 from surveyor.errors import Conflict
 from surveyor.http import urls
 from surveyor.ledger.reader import OwnLog
 from surveyor.ledger.schema import Entry
 from surveyor.ledger.versions import ChangeKind
 from surveyor.site.changes import ChangeFinder
-from surveyor.site.head import HEAD_KEY, SiteHead, Terms, parse_head
+from surveyor.site.head import HEAD_KEY, HEAD_VERSION, Plate, SiteHead, Terms, parse_head
 from surveyor.site.hosts import HostPublisher, folder_of
-from surveyor.site.journal import ADDED, ALTERED, REROUTED, ChunkLost, RerouteRow, VisitRow, file_excess
+from surveyor.site.journal import ADDED, ALTERED, FILES, REROUTED, ChunkLost, FileRow, RerouteRow, VisitRow, file_excess
 from surveyor.site.pages import publish_pages
+from surveyor.site.parents import Parents
 from surveyor.store.ports import Files, Table
 from surveyor.store.records import decode
 from surveyor.tlog.tiles import WIDTH
@@ -39,7 +41,7 @@ _FORMAT_1_FOLDERS = ("site/hosts/", "site/robots/")
 def publish_site(survey: Survey) -> None:
     """Write what has changed: usually the head alone, and nothing when nothing has."""
     survey.refresh()
-    publish_pages(survey.files, survey.settings if survey.stored_settings else None)
+    publish_pages(survey.files, survey.settings if survey.stored_settings else None, survey.policy.former_names)
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             while not _advance(survey):
@@ -59,52 +61,71 @@ def _advance(survey: Survey) -> bool:
     head, log = parse_head(old), OwnLog(files)
     if not head.folder or head.log != log.origin or head.size > log.size:
         head = _new_head(files, log)
-    progress = (head.size, head.last_reroute)
+    progress, shown = (head.size, head.last_reroute), head.plates[:1]
     _take_entries(survey.table, log, head)
     has_all_reroutes = _take_reroutes(survey.table, head)
     if (head.size, head.last_reroute) != progress:
         file_excess(files, head.folder, head.journals)
     _describe_survey(survey, head)
+    if not head.plates and progress[0] < head.size == log.size and any(host.read for host in head.hosts):
+        head.plates = list(islice(_earlier_plates(log), _PLATES))
+    if head.plates[:1] != shown:
+        head.plate = _stored_entry(log, head.plates[0].entry) if head.plates else None
     if (new := head.model_dump_json().encode()) != old:
         files.swap(HEAD_KEY, old, new)
     return head.size >= log.size and has_all_reroutes
 
 
 def _new_head(files: Files, log: OwnLog) -> SiteHead:
-    """Each ledger's journals have their own folder, so the chunks of another ledger are never taken for them."""
-    for folder in _FORMAT_1_FOLDERS:
+    """Each ledger and format has its own folder of journals, so that the chunks of another are never taken for them."""
+    for folder in (*_FORMAT_1_FOLDERS, f"site/journals/{fingerprint(log.origin)}/"):  # the last is format 2's
         for key in files.keys(folder):
             files.delete(key)
-    return SiteHead(log=log.origin, folder=f"site/journals/{fingerprint(log.origin)}")
+    return SiteHead(log=log.origin, folder=f"site/journals/{fingerprint(log.origin, HEAD_VERSION)}")
 
 
 def _describe_survey(survey: Survey, head: SiteHead) -> None:
-    hosts = list(survey.hosts()) if survey.stored_settings else []
-    prospects = [activity.prospect(survey, host) for host in hosts]
-    head.activity = activity.timeline(survey, hosts, prospects)
+    prospects = [activity.prospect(survey, host) for host in survey.hosts()] if survey.stored_settings else []
+    head.activity = activity.timeline(survey, prospects)
     if survey.stored_settings:
-        name, limits = survey.settings.identity.name, survey.limits
-        head.terms = Terms(name=name, tick_seconds=limits.tick_seconds, revisit_seconds=limits.revisit_seconds)
-        head.hosts = list(map(HostPublisher(survey, head.hosts).state, hosts, prospects))
+        settings, limits = survey.settings, survey.limits
+        head.terms = Terms(
+            name=settings.identity.name,
+            tick_seconds=limits.tick_seconds,
+            revisit_seconds=limits.revisit_seconds,
+            publish=settings.publish,
+            delay_factor=limits.delay_factor,
+            longest_wait_seconds=limits.max_crawl_delay_seconds,
+        )
+        head.hosts = list(map(HostPublisher(survey, head.hosts).state, prospects))
+    for host in head.hosts:
+        head.other_hosts.pop(host.host, None)
 
 
 def _take_entries(table: Table, log: OwnLog, head: SiteHead) -> None:
     stop = min(head.size + _BATCH, log.size)
-    visits = ((index, entry) for index, entry in log.entries(head.size, stop) if entry["type"] == "visit")
-    shown, changes = head.plates[:1], ChangeFinder(log)
-    while some := list(islice(visits, _LOOKED_UP_AT_ONCE)):
-        for change in (row for index, entry in some for row in changes.rows(index, entry)):
+    entries, changes, parents = log.entries(head.size, stop), ChangeFinder(log), Parents(log)
+    while some := list(islice(entries, _LOOKED_UP_AT_ONCE)):
+        visits = [(index, entry) for index, entry in some if entry["type"] == "visit"]
+        for change in (row for index, entry in visits for row in changes.rows(index, entry)):
             head.journal(ADDED if change.change == ChangeKind.ADDED else ALTERED).rows.append(change)
-        rows = _visit_rows(table, some)
-        for row in rows:
-            head.journal(f"{folder_of(urls.parts(row.url).host)}/{row.kind}").rows.append(row)
-        head.chart.add((row.at, row.kind) for row in rows)
-        head.recent = [*reversed(rows), *head.recent][:_RECENT]
-        head.plates = _plates(head.plates, rows)
-        head.last_request_at = max((row.at for row in rows if row.requested), default=head.last_request_at)
-    if head.plates[:1] != shown:
-        head.plate = _stored_entry(log, head.plates[0][0]) if head.plates else None
+        site_files = [_file_row(index, entry) for index, entry in some if entry["type"] == "file"]
+        _take_rows(head, _visit_rows(table, parents, visits), site_files)
+        head.plates = _plates(head.plates, visits)
     head.size = stop
+
+
+def _take_rows(head: SiteHead, visits: Sequence[VisitRow], site_files: Sequence[FileRow]) -> None:
+    for visit in visits:
+        head.journal(f"{folder_of(urls.parts(visit.url).host)}/{visit.kind}").rows.append(visit)
+    for file in site_files:
+        host = urls.parts(file.url).host
+        head.other_hosts[host] = folder_of(host)
+        head.journal(f"{folder_of(host)}/{FILES}").rows.append(file)
+    requests = [(visit.at, visit.kind) for visit in visits if visit.requested]
+    head.chart.add(requests)
+    head.recent = [*reversed(visits), *head.recent][:_RECENT]
+    head.last_request_at = max([*(at for at, _ in requests), *(f.at for f in site_files)], default=head.last_request_at)
 
 
 def _take_reroutes(table: Table, head: SiteHead) -> bool:
@@ -126,14 +147,15 @@ def _short_name(url: str) -> str:
     return page_key(url).sort[:_NAME_DIGITS]
 
 
-def _visit_rows(table: Table, visits: Sequence[tuple[int, Entry]]) -> list[VisitRow]:
+def _visit_rows(table: Table, parents: Parents, visits: Sequence[tuple[int, Entry]]) -> list[VisitRow]:
     """An entry has a page's links but not the one link that led to it, so that comes from the frontier."""
     keys = [page_key(entry["url"]) for _, entry in visits]
     pages = {key: decode(Page, body) for key, body in table.get_many(set(keys)).items()}
-    return [_visit_row(index, entry, pages.get(key)) for (index, entry), key in zip(visits, keys, strict=True)]
+    return [_visit_row(index, entry, pages.get(key), parents) for (index, entry), key in zip(visits, keys, strict=True)]
 
 
-def _visit_row(index: int, entry: Entry, page: Page | None) -> VisitRow:
+def _visit_row(index: int, entry: Entry, page: Page | None, parents: Parents) -> VisitRow:
+    parent = parents.of(page) if page else None
     return VisitRow(
         entry=index,
         at=int(epoch(entry["fetched_at"])),
@@ -145,16 +167,32 @@ def _visit_row(index: int, entry: Entry, page: Page | None) -> VisitRow:
         requested=entry["elapsed_ms"] is not None,
         depth=page.depth if page else entry["depth"],
         page=_short_name(entry["url"]),
-        parent=_short_name(page.parent) if page and page.parent else None,
+        parent=parent and _short_name(parent),
+        early=entry.get("early"),
     )
 
 
-def _plates(earlier: list[tuple[int, str]], rows: Sequence[VisitRow]) -> list[tuple[int, str]]:
+def _file_row(index: int, entry: Entry) -> FileRow:
+    facts = (entry[name] for name in ("url", "kind", "failure", "status", "bytes"))
+    return FileRow(index, int(epoch(entry["at"])), *facts)
+
+
+def _plates(earlier: Sequence[Plate], visits: Iterable[tuple[int, Entry]]) -> list[Plate]:
     """Several are kept, so that the plate has something to fall back on when its page stops being current."""
-    latest = {url: index for index, url in reversed(earlier)}
-    for row in rows:
-        if state_after(row.outcome, row.reason):
-            latest.pop(row.url, None)
-        if row.outcome in (Outcome.READ, Outcome.UNCHANGED):
-            latest[row.url] = row.entry
-    return [(index, url) for url, index in reversed(latest.items())][:_PLATES]
+    latest = {plate.url: plate for plate in earlier}
+    for index, entry in visits:
+        if entry["sha256"]:
+            latest[entry["url"]] = Plate(index, entry["url"], read_at(entry))
+        elif state_of(entry):
+            latest.pop(entry["url"], None)
+    return heapq.nlargest(_PLATES, latest.values(), key=lambda plate: (plate.read_at, plate.entry))
+
+
+def _earlier_plates(log: OwnLog) -> Iterator[Plate]:
+    """The current pages, from the latest entry backwards."""
+    decided = set()
+    for index, entry in log.entries_backwards():
+        if state_of(entry) and entry["url"] not in decided:
+            decided.add(entry["url"])
+            if entry["sha256"]:
+                yield Plate(index, entry["url"], read_at(entry))

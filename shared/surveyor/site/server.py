@@ -52,6 +52,10 @@ class SiteServer(ThreadingTCPServer):
         self._public, self._private = public.resolve(), private
         super().__init__((_ADDRESS, port), _Handler)
         self.url = f"http://{_ADDRESS}:{self.server_address[1]}/"
+        self.meanwhile: Callable[[], None] = lambda: None  # called between requests, on the thread that accepts them
+
+    def service_actions(self) -> None:
+        self.meanwhile()
 
     def answer(self, hosts: list[str], target: str) -> _Reply:
         # A web page can point a name of its own at this address, but cannot make the browser send another Host.

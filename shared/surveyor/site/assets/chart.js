@@ -1,4 +1,4 @@
-// Visits over time, as stacked bars.
+// Requests for pages over time, as stacked bars.
 
 import { el, svg } from "./dom.js";
 import { count, number, span, stamp, sum } from "./format.js";
@@ -14,11 +14,11 @@ export function chart({ seconds, bars }) {
   const slots = Math.max((last - first) / seconds + 1, LEAST_BARS);
   const peak = Math.max(...starts.map((start) => sum(Object.values(bars[start]))));
   const total = (kind) => sum(starts.map((start) => bars[start][kind] ?? 0));
-  const words = `${count(sum(KINDS.map(total)), "visit")} from ${stamp(first)} to ${stamp(last + seconds)} UTC`;
+  const words = `${count(sum(KINDS.map(total)), "request")} from ${stamp(first)} to ${stamp(last + seconds)} UTC`;
   const edge = (moment) => stamp(moment, { seconds: seconds < 60 });
   return el(
     "figure.chart",
-    el("p.note", `Busiest: ${count(peak, "visit")} in ${span(seconds)}`),
+    el("p.note", `Busiest: ${count(peak, "request")} in ${span(seconds)}`),
     svg(
       "svg",
       { viewBox: `0 0 ${slots} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": words },

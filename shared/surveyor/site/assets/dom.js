@@ -101,12 +101,13 @@ export async function attempt(step) {
  * The result is the list and its button, with `ready`, a promise that the first part has been drawn.
  */
 export function showMore(total, grow, words = "Show more") {
-  const body = el("div");
+  const body = el("div.grown", { tabindex: -1 });
   let shown = 0;
   const draw = ([count, nodes]) => {
     shown = count;
     fill(body, nodes);
     button.textContent = `${words} (${(total - shown).toLocaleString("en")} left)`;
+    if (shown >= total && document.activeElement === button) body.focus({ preventScroll: true });
     button.hidden = shown >= total;
   };
   const more = () => {

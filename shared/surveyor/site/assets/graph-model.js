@@ -1,7 +1,7 @@
 // The pages that have been visited, as a forest: each hangs from the page whose link led to it.
 
 import { sum } from "./format.js";
-import { rerouteJournal, visitJournal } from "./store.js";
+import { hostJournal, rerouteJournal } from "./store.js";
 import { stateAfter } from "./visits.js";
 
 /**
@@ -26,7 +26,7 @@ export async function loadPages(head, hosts, budget) {
 /** The budget is shared among the hosts by size. The earliest visits come first, so that no page lacks its parent. */
 async function loadRows(head, hosts, budget) {
   const journals = hosts.flatMap((host) =>
-    ["read", "skipped"].map((kind) => [host.host, visitJournal(head, host, kind)]),
+    ["read", "skipped", "decided"].map((kind) => [host.host, hostJournal(head, host, kind)]),
   );
   const share = Math.min(budget / sum(journals.map(([, journal]) => journal.length)), 1);
   const rows = await Promise.all(
@@ -58,7 +58,12 @@ function forest(byName) {
   const roots = pages.filter((page) => !byName.has(page.parent));
   // After the true roots, any page left over is on a loop, which a change of seeds can leave.
   for (const root of [...roots, ...pages]) if (!seen.has(root)) branch(root, seen);
-  for (const page of seen) for (const child of page.children) child.from = page;
+  for (const page of seen)
+    for (const child of page.children) {
+      child.from = page;
+      // The survey counts a page that a sitemap lists as one hop from a seed. A redirect is no hop.
+      child.depth = Math.max(child.depth, page.depth + (page.state === "moved" ? 0 : 1));
+    }
   return [...seen];
 }
 

@@ -9,8 +9,8 @@ import { historyOf } from "./history.js";
 import { skippedOn } from "./hosts.js";
 import { canHash, openLedger } from "./ledger.js";
 import { cached, readHead } from "./store.js";
-import { identity } from "./urls.js";
-import { outcomeMark } from "./visits.js";
+import { identity, loadSurface, spellings } from "./urls.js";
+import { fateWords, outcomeMark } from "./visits.js";
 
 const FIRST_BUDGET = 20_000; // rows, of about 150 bytes
 const MAX_HOSTS = 40;
@@ -25,6 +25,7 @@ const sharedLedger = cached(() => openLedger());
 
 let loaded; // the pages of the hosts asked for, and words that describe them
 let graph; // those of them that are drawn
+let surface;
 
 /** These buttons are replaced by what they do, so the focus goes on to the inspector. */
 function action(words, step, spec = "button.quiet", more = {}) {
@@ -99,12 +100,15 @@ class Graph {
     fill(byId("pointed"), el("p.url", withoutScheme(page.url)), el("p.note", way));
   }
 
-  /** List the pages whose address holds every one of the typed words, shortest first. */
+  /** List the page that a look-up would find, then those whose address holds all the typed words, shortest first. */
   search(typed) {
-    const words = withoutScheme(typed.trim().toLowerCase()).split(/\s+/).filter(Boolean);
+    const words = withoutScheme(typed.trim().toLowerCase().replace(/#.*/, "")).split(/\s+/).filter(Boolean);
     if (!words.length) return this.choose(null);
     const fits = (url) => words.every((word) => url.includes(word) || url.includes(encodeURI(word).toLowerCase()));
-    const found = this.pages.filter((page) => fits(page.url.toLowerCase())).sort((a, b) => a.url.length - b.url.length);
+    const like = this.pages.filter((page) => fits(page.url.toLowerCase())).sort((a, b) => a.url.length - b.url.length);
+    const url = surface.normalise(typed);
+    const meant = url && [url, url.split("?")[0]].flatMap(spellings).find((each) => this.find(each));
+    const found = [...new Set(meant ? [this.find(meant), ...like] : like)];
     this.choose(null);
     return fill(
       byId("inspector"),
@@ -132,10 +136,12 @@ class Graph {
       if (this.#chosen !== page) return;
       const targets = followed.map((url) => this.find(url)).filter(Boolean);
       const others = followed.length - targets.length;
+      const fate = page.state !== "moved" && fateWords(page);
       this.#highlight(page, targets);
       fill(
         outward,
         el("h2.label", `${count(followed.length, "link")} followed from it`),
+        targets.length > 0 && fate && el("p.note.warn", `The page ${fate}. These are the links that it had.`),
         this.#choices(targets),
         others > 0 && el("p.note", `${number(others)} to pages that are not drawn.`),
       );
@@ -222,6 +228,7 @@ function show() {
 
 async function load(budget) {
   const [head, only] = [await readHead(), asked("host")];
+  surface ??= await loadSurface();
   const size = (host) => host.read + skippedOn(host);
   const all = head.hosts.filter((host) => !only || host.host === only).sort((a, b) => size(b) - size(a));
   const { pages, whole } = await loadPages(head, all.slice(0, MAX_HOSTS), budget);

@@ -2,12 +2,20 @@
 
 import { attempt, byId, el, facts, fetchMore, fill, inSteps, link, notice, part, table } from "./dom.js";
 import { address, capital, count, number, pathOf, relative, stamp, sum, time, urlLink } from "./format.js";
-import { condition, gapWords, hostTable, skippedOn } from "./hosts.js";
-import { json, latest, now, readHead, visitJournal } from "./store.js";
-import { outcomeMark, statusWords } from "./visits.js";
+import { condition, gapWords, hostTable, paceWords, skippedOn } from "./hosts.js";
+import { hostJournal, json, latest, now, readHead } from "./store.js";
+import { fileMark, outcomeMark, statusWords } from "./visits.js";
 
 const FIRST_ROWS = 15;
 const RULES_AT_ONCE = 100;
+const VIEWS = {
+  all: ["All", "read", "unchanged", "skipped", "files"],
+  read: ["Pages read", "read", "unchanged"],
+  skipped: ["Pages skipped", "skipped"],
+  files: ["Rules and sitemaps", "files"],
+};
+
+const asked = new URLSearchParams(location.search);
 
 function hostList(head, unknown) {
   return [
@@ -15,43 +23,52 @@ function hostList(head, unknown) {
     unknown
       ? notice(el("span.url", unknown), " has no pages in this survey. These hosts have.")
       : el("p.lede", "Choose yours to see what we fetched, what we skipped, and your robots.txt as we understood it."),
-    hostTable(head.hosts, now()),
+    hostTable(head.hosts, head.terms, now()),
   ];
 }
 
 async function hostPage(head, host) {
-  document.title = `${host.host} · Survey record`;
-  const journal = (kind) => visitJournal(head, host, kind);
-  const [origins, fetched, skipped] = await Promise.all([
+  const decisions = hostJournal(head, host, "decided");
+  const [origins, left, requested, decided] = await Promise.all([
     Promise.all(host.origins.map((origin) => robots(head.terms.name, origin))),
-    visits(host, [journal("read"), journal("unchanged")], "No page of this host has been read."),
-    visits(host, [journal("skipped")], "No visit has been skipped."),
+    leftOut(host),
+    requests(head, host),
+    decisions.length > 0 && listing(host, [decisions], "Show older decisions"),
   ]);
   return [
-    overview(host),
+    overview(host, head.terms),
     el(
       "div.halves",
       part("rules", "Your rules, as we understood them", origins),
       el(
         "div",
         part("reasons", "Why pages are skipped", skipReasons(host)),
-        part("left-out", "Linked, but not read", leftOut(host)),
+        part("left-out", "Linked, but not read", left),
       ),
     ),
-    part("fetched", "What we read", fetched),
-    part("skipped", "What we skipped", skipped),
+    requested,
+    decided && part("decided", "Decided without a request", decided),
   ];
 }
 
-function overview(host) {
+/** Another site’s robots.txt or sitemap may lie on a host that has no page in the survey. */
+async function otherHostPage(head, host) {
+  return [
+    el("h1.name", host.host),
+    el("p.lede", "We read no page of this host. Another site sent us here for its rules or its sitemap."),
+    await requests(head, host),
+  ];
+}
+
+function overview(host, terms) {
   const totals = [
     ["Current", number(host.read)],
     ["Waiting", number(host.waiting)],
     ["Skipped", number(skippedOn(host))],
-    ["Cooldown", gapWords(host)],
+    ["Cooldown", gapWords(host, terms)],
   ];
   const graph = link(address("graph.html", { host: host.host }), "see its graph");
-  const ways = [link("manual.html#stop", "Slow us or stop us"), ", or ", graph, "."];
+  const ways = [link("manual.html#stop", "Slow us or stop us"), ", or ", graph, ". ", paceWords(terms)];
   return el(
     "div.overview",
     el("div", el("h1.name", host.host), el("p.note", condition(host, now()), ". ", ways)),
@@ -102,26 +119,52 @@ function skipReasons(host) {
   return countTable(Object.entries(host.skipped).map(([cause, pages]) => [words(cause.split("/")), pages]));
 }
 
-function leftOut({ left_out: causes, sitemap }) {
-  const row = ([pages, why, remedy]) => [
-    [capital(why), remedy && el("div.note", `The operator can ${remedy}.`)],
-    pages,
-  ];
+async function leftOut(host) {
+  const { left_out: causes, sitemap } = host;
+  async function row([pages, why, remedy, key]) {
+    const first = key ? await json(key) : [];
+    const items = first.map((url) => el("li", addressOn(host, url)));
+    const summary = first.length < pages ? `Show the first ${number(first.length)}` : "Show them";
+    const list = key && el("details", el("summary.note", summary), el("ul.addresses", items));
+    return [[capital(why), remedy && el("div.note", `The operator can ${remedy}.`), list], pages];
+  }
   const words =
     sitemap &&
     `Its sitemaps list ${count(sitemap.listed, "page")}: ${number(sitemap.read)} current, ` +
       `${number(sitemap.waiting)} waiting, ${number(sitemap.moved)} moved and ${number(sitemap.not_read)} not read.`;
-  return [countTable(causes.map(row)), sitemap && el("p.note.after", words)];
+  return [countTable(await Promise.all(causes.map(row))), sitemap && el("p.note.after", words)];
 }
 
-/** The newest visits, and a button that fetches older ones. */
-function visits(host, journals, ifNone) {
-  const total = sum(journals.map((journal) => journal.length));
-  if (!total) return el("p.empty", ifNone);
+const addressOn = (host, url) => urlLink(url, host.origins.length === 1 ? pathOf(url) : url);
+
+async function requests(head, host) {
+  const chosen = Object.hasOwn(VIEWS, asked.get("show")) ? asked.get("show") : "all";
+  const journals = (view) => VIEWS[view].slice(1).map((kind) => hostJournal(head, host, kind));
+  const choice = ([view, [words]]) => {
+    const href = `${address("host.html", { name: host.host, show: view })}#requests`;
+    return el("a", { href, "aria-current": view === chosen || null }, `${words} (${number(rowsIn(journals(view)))})`);
+  };
+  return part(
+    "requests",
+    "Every request",
+    el("nav.views", { "aria-label": "Kinds of request" }, Object.entries(VIEWS).map(choice)),
+    await listing(host, journals(chosen), "Show older requests"),
+    el(
+      "p.note.after",
+      "Your log may also have a page that one person asked for privately, or a request whose answer we lost in a crash.",
+    ),
+  );
+}
+
+const rowsIn = (journals) => sum(journals.map((journal) => journal.length));
+
+/** The newest rows, and a button that fetches older ones. */
+function listing(host, journals, older) {
+  if (!rowsIn(journals)) return el("p.empty", "None.");
   const columns = [
-    ["Page", "wide", (row) => urlLink(row.url, host.origins.length > 1 ? row.url : pathOf(row.url))],
+    ["Address", "wide", (row) => addressOn(host, row.url)],
     ["Time (UTC)", "when", (row) => time(row.at, stamp(row.at))],
-    ["Outcome", "outcome", outcomeMark],
+    ["Outcome", "outcome", (row) => (row.file ? fileMark(row) : outcomeMark(row))],
     ["Status", "number", (row) => statusWords(row.status, row.requested)],
     ["Size", "number", (row) => row.bytes !== null && `${number(row.bytes)} B`],
   ];
@@ -129,7 +172,7 @@ function visits(host, journals, ifNone) {
     const rows = await latest(journals, Math.max(shown * 4, FIRST_ROWS));
     return [rows.length, el("div.visits", table(columns, rows))];
   }
-  return fetchMore(total, grow, "Show older visits");
+  return fetchMore(rowsIn(journals), grow, older);
 }
 
 /** A name as URLs spell it, from whatever was typed: capitals, a scheme, a port or a path. */
@@ -138,9 +181,14 @@ function hostName(typed) {
   return URL.canParse(url) ? new URL(url).hostname.replace(/\.$/, "") : typed;
 }
 
-attempt(async () => {
-  const name = hostName(new URLSearchParams(location.search).get("name")?.trim() ?? "");
-  const head = await readHead();
+async function content(head, name) {
   const host = head.hosts.find((each) => each.host === name);
-  fill(byId("content"), host ? await hostPage(head, host) : hostList(head, name));
+  if (!host && !Object.hasOwn(head.other_hosts, name)) return hostList(head, name);
+  document.title = `${name} · Survey record`;
+  return host ? hostPage(head, host) : otherHostPage(head, { host: name, folder: head.other_hosts[name], origins: [] });
+}
+
+attempt(async () => {
+  fill(byId("content"), await content(await readHead(), hostName(asked.get("name")?.trim() ?? "")));
+  byId(location.hash.slice(1))?.scrollIntoView();
 });

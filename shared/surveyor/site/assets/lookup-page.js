@@ -18,13 +18,14 @@ import {
 import { historyOf, sameVersion } from "./history.js";
 import { NO_HASHING, WIDTH, canHash, isIncluded, openLedger } from "./ledger.js";
 import { alarm, blankPlate, plate, withdrawnPlate } from "./plate.js";
-import { SOURCE, readHead } from "./store.js";
+import { SOURCE, hostJournal, latest, readHead } from "./store.js";
 import { loadSurface, spellings } from "./urls.js";
-import { movedTo, outcomeMark, stateAfter, statusWords } from "./visits.js";
+import { fateWords, movedTo, outcomeMark, stateAfter, statusWords } from "./visits.js";
 
 const BUNDLES_AT_ONCE = 2; // each is a few hundred kilobytes
 const BUNDLES_FOR_VERSIONS = 8; // past this, versions are compared only on request
 const LINKS_AT_ONCE = 30;
+const SITE_FILES_SEARCHED = 500; // of the latest requests, which the index does not cover
 const LINKERS_KEPT = 20; // by the index
 
 const asked = new URLSearchParams(location.search);
@@ -37,27 +38,41 @@ async function answer(typed) {
   if (!canHash) return notice(`${NO_HASHING}. Without it, a URL cannot be found in the index.`);
   const warning = head.size > 0 && ledger.fault && alarm(`Do not trust this record. ${ledger.fault}`);
   const host = head.hosts.find((each) => each.host === new URL(url).hostname);
-  for (const spelling of spellings(url)) {
-    const history = await historyOf(ledger, spelling);
-    if (!history.isKnown && !surface.isSeed(spelling)) continue;
-    const exact = spelling === url || (!typed.includes("://") && spelling === url.replace("https:", "http:"));
-    const context = { obstacle: await surface.obstacle(spelling, host, true), isSeed: surface.isSeed(spelling), host };
-    return [
-      warning,
-      !exact && notice("We have no record of that very address. This one is nearest."),
-      await record(history, context),
-    ];
-  }
-  return [warning, await unknown(url, surface, host)];
+  const history = await find(url, surface, ledger);
+  if (!history) return [warning, await unknown(url, surface, head, host), await withoutQuery(url, surface, ledger)];
+  const found = history.url;
+  const exact = [url, typed, !typed.includes("://") && url.replace("https:", "http:")].includes(found);
+  const state = stateAfter((await history.deciding())?.visit ?? {});
+  const obstacle = await surface.obstacle(found, host, { isKnown: true, state });
+  const context = { obstacle, isSeed: surface.isSeed(found), host };
+  return [
+    warning,
+    !exact && notice("We have no record of that very address. This one is nearest."),
+    await record(history, context),
+  ];
 }
 
-async function unknown(url, surface, host) {
+async function find(url, surface, ledger) {
+  for (const spelling of spellings(url)) {
+    const history = await historyOf(ledger, spelling);
+    if (history.isKnown || surface.isSeed(spelling)) return history;
+  }
+  return null;
+}
+
+/** A query may name another page, so the address without it is only pointed to. */
+async function withoutQuery(url, surface, ledger) {
+  const near = url.includes("?") && (await find(url.split("?")[0], surface, ledger));
+  return near && el("p", { id: "nearest" }, "The survey knows ", urlLink(near.url, near.url), ", without the query.");
+}
+
+async function unknown(url, surface, head, host) {
   const rules = host && [" See what we read of ", hostLink(host.host), ", what we left out, and its rules."];
-  const path = new URL(url).pathname;
-  const isSiteFile = path === "/robots.txt" || (surface.site_files && path === "/.well-known/tdmrep.json");
-  if (host && isSiteFile)
-    return notice(el("span.url", url), " is not a page. It is read as rules, and has no entry in the ledger.", rules);
-  const obstacle = await surface.obstacle(url, host, false);
+  const siteFiles = host ? await latest([hostJournal(head, host, "files")], SITE_FILES_SEARCHED) : [];
+  const file = siteFiles.find((row) => row.url === url);
+  const purpose = file?.file === "sitemap" ? "a sitemap" : "rules";
+  if (file) return notice(el("span.url", url), ` is not a page. It is read as ${purpose}.`, rules);
+  const obstacle = await surface.obstacle(url, host);
   const why = obstacle ? `Left out: ${obstacle}.` : "No link to it has been followed, and it has not been visited.";
   const hosts = [" See ", link("host.html", "the hosts of this survey"), "."];
   return notice("We have no record of ", el("span.url", url), ". ", why, rules ?? hosts);
@@ -97,7 +112,7 @@ async function record(history, context) {
         command(`surveyor verify ${shellWord(url)} --from ${shellWord(SOURCE)}`),
       ),
   ];
-  return el("div.spread", el("div", main), margin(history, inward, outward));
+  return el("div.spread", el("div", main), margin(history, inward, outward, isOlder ? null : deciding));
 }
 
 // The text, or the reason that there is none
@@ -250,7 +265,8 @@ async function linker(target, index) {
   const deciding = await history.deciding();
   const movedHere = Boolean(deciding) && target.isAt(movedTo(deciding.visit));
   const dropped = !leadsHere(await history.linksFollowed());
-  const remark = movedHere ? "moved here" : dropped && "not followed at its latest reading";
+  const fate = deciding && fateWords(deciding.visit);
+  const remark = movedHere ? "moved here" : fate ? `it ${fate}` : dropped && "not followed at its latest reading";
   return { url: visit.url, remark };
 }
 
@@ -266,7 +282,7 @@ const linkerList = (linkers, page) =>
     distinct(linkers).map((each) => linkItem(each, page)),
   );
 
-function margin({ url, indexes, linked }, inward, outward) {
+function margin({ url, indexes, linked }, inward, outward, deciding) {
   const section = (id, heading, ...body) => el("section", { id }, el("h2.label", heading), body);
   const host = new URL(url).hostname;
   const original = el("a", { href: url, rel: "nofollow noreferrer" }, "Open the original");
@@ -279,6 +295,7 @@ function margin({ url, indexes, linked }, inward, outward) {
       "ul.addresses",
       some.map((each) => linkItem({ url: each }, url)),
     );
+  const fate = outward.length > 0 && deciding && stateAfter(deciding.visit) !== "moved" && fateWords(deciding.visit);
   const partial =
     linked.length >= LINKERS_KEPT && el("p.note.after", "Of many links, the index keeps the first and the latest.");
   return el(
@@ -287,6 +304,7 @@ function margin({ url, indexes, linked }, inward, outward) {
     section(
       "outward",
       "Links followed from it",
+      fate && el("p.note.warn", `The page ${fate}. These are the links that it had.`),
       outward.length ? inSteps(outward, LINKS_AT_ONCE, list) : el("p.empty", "None."),
     ),
     section("inward", "Links followed to it", linked.length ? inward : el("p.empty", "None."), partial),

@@ -6,8 +6,8 @@ import { capital, number, relative, span, stamp, sum, time, urlLink } from "./fo
 import { historyOf } from "./history.js";
 import { hostTable, phaseAt, skippedOn } from "./hosts.js";
 import { asEntry, canHash, openLedger } from "./ledger.js";
-import { plate, withdrawnPlate } from "./plate.js";
-import { bytes, follow, now } from "./store.js";
+import { damagedPlate, plate, withdrawnPlate } from "./plate.js";
+import { Damage, follow, now } from "./store.js";
 import { outcomeMark } from "./visits.js";
 
 const MAX_HOSTS = 20;
@@ -15,8 +15,7 @@ const TONES = { reading: "good", held_up: "warn", stalled: "bad" };
 
 let held = false; // the reader wants the plate to stay as it is
 let shown; // the entry on the plate
-let ledger;
-let ledgerFor; // the head's log and size when the ledger was last opened and the plate checked
+let shownLog; // the ledger that it is from
 
 function hold(wanted) {
   held = wanted;
@@ -27,11 +26,10 @@ function showActivity(head) {
   const { state, detail, next_try_at: nextTry } = phaseAt(head, now());
   const last = head.last_request_at && Math.min(head.last_request_at, now());
   const lastWords = last && `The last request was ${relative(last, now())}.`;
-  const nextWords = nextTry > now() && `The next try is due ${relative(nextTry, now())}.`;
-  const sentences =
-    state === "at_rest"
-      ? [lastWords, detail, nextWords, `Pages are revisited after ${span(head.terms.revisit_seconds)}.`]
-      : [detail, nextWords, lastWords];
+  const nextWords =
+    nextTry > now() && `The next ${state === "at_rest" ? "visit" : "try"} is due ${relative(nextTry, now())}.`;
+  const revisits = state === "at_rest" && `Pages are revisited after ${span(head.terms.revisit_seconds)}.`;
+  const sentences = [detail, nextWords, lastWords, revisits];
   byId("state").className = TONES[state] ?? "rest";
   refill(byId("state"), capital(state.replace("_", " ")));
   refill(byId("state-detail"), sentences.filter(Boolean).join(" "));
@@ -39,6 +37,7 @@ function showActivity(head) {
 
 function showTotals(head) {
   if (head.terms) refill(byId("surveyor"), head.terms.name);
+  byId("private").hidden = head.terms?.publish ?? true;
   const total = (of) => number(sum(head.hosts.map(of)));
   const totals = [
     ["Current pages", total((host) => host.read)],
@@ -66,13 +65,14 @@ function showLists(head) {
     byId("hosts"),
     hostTable(
       head.hosts.filter((host) => largest.includes(host)),
+      head.terms,
       now(),
     ),
     all,
   );
 }
 
-function showCheckpoint(head) {
+function showCheckpoint(head, ledger) {
   if (!ledger.exists && !head.size) return refill(byId("checkpoint"), el("p.empty", "Nothing has been signed yet."));
   const unchecked = el("span.warn", "Not checked by this browser");
   const sound = ledger.signed ? el("span.good", "Holds") : unchecked;
@@ -86,47 +86,48 @@ function showCheckpoint(head) {
   return refill(
     byId("checkpoint"),
     el("dl.pairs", facts(pairs)),
+    head.stamping && el(head.stamping.trouble ? "p.note.warn" : "p.note", { id: "stamp" }, head.stamping.summary),
     el("p.note", links, link("manual.html#verify", "How to verify")),
   );
 }
 
 function noPlate(head) {
   const words = Object.values(head.chart.bars).some((bar) => bar.read)
-    ? "The pages last read have been withdrawn, or are no longer current. The next one read will appear here."
+    ? "The pages that were read have been withdrawn, or are no longer current. The next one read will appear here."
     : "No page has been read yet. The first will appear here.";
   return el("div.plate.blank", el("p.empty", words));
 }
 
-/** Another page may have the same text, so the ledger is asked. Without WebCrypto, only a missing text tells. */
-async function checkHeldPage() {
-  if (!canHash) return (await bytes(`text/${shown.visit.sha256}`)) || hold(false);
-  const withdrawal = await (await historyOf(ledger, shown.visit.url)).withdrawalAfter(shown);
-  return withdrawal && refill(byId("plate"), withdrawnPlate(withdrawal));
+/** A page that is held may since have been withdrawn, though another page keeps the same text in the store. */
+async function plateOf(entry, ledger) {
+  const canTell = held && canHash && !ledger.fault;
+  const withdrawal = canTell && (await (await historyOf(ledger, entry.visit.url)).withdrawalAfter(entry));
+  return withdrawal ? withdrawnPlate(withdrawal) : plate(entry, ledger);
 }
 
-async function showPlate(head) {
-  const entry = head.plate && asEntry(head.plates[0][0], head.plate);
-  const drawn = entry ? await plate(entry, ledger) : noPlate(head);
-  // Drawing the same plate again would make a screen reader repeat its warning.
-  if (drawn.textContent !== byId("plate").textContent) fill(byId("plate"), drawn);
-  shown = entry;
-  byId("hold").hidden = !entry;
-  hold(false);
-}
+/** All that a plate says, but for its text, which the reader may have unfolded. */
+const verdictOf = (node) => (node?.matches("article") ? node.querySelector(".seal ul") : node)?.textContent;
 
-/** A plate that failed a check is checked again each time, since the store may be in the middle of a restore. */
+/** Every check is made again each time, since any file of the store may have changed. */
 async function showRecord(head) {
-  const isNewLog = head.log !== ledgerFor?.log;
-  const isBroken = Boolean(ledger?.fault || document.querySelector(".plate.broken"));
-  if (isNewLog) hold(false);
-  if (isNewLog || isBroken || head.size !== ledgerFor.size) {
-    ledger = await openLedger();
-    showCheckpoint(head);
-    if (held && shown && !ledger.fault) await checkHeldPage();
+  if (head.log !== shownLog) hold(false);
+  const ledger = await openLedger();
+  const wasHeld = held;
+  let [entry, drawn] = [null, null];
+  try {
+    entry = held ? shown : head.plate !== null && asEntry(head.plates[0][0], head.plate);
+    drawn = entry ? await plateOf(entry, ledger) : noPlate(head);
+  } catch (error) {
+    if (!(error instanceof Damage)) throw error;
+    drawn = damagedPlate(error);
   }
-  const isStale = isNewLog || isBroken || ledger.fault || (shown?.written ?? null) !== head.plate;
-  if (!held && (isStale || !byId("plate").querySelector("article"))) await showPlate(head);
-  ledgerFor = { log: head.log, size: head.size };
+  if (held !== wasHeld) return;
+  showCheckpoint(head, ledger);
+  // Drawing the same plate again would lose a selection, and make a screen reader repeat its warning.
+  if (entry?.written !== shown?.written || verdictOf(drawn) !== verdictOf(byId("plate").firstChild))
+    fill(byId("plate"), drawn);
+  [shown, shownLog] = [entry, head.log];
+  byId("hold").hidden = !entry;
 }
 
 byId("hold").addEventListener("click", () => hold(!held));

@@ -2,7 +2,7 @@
 
 import { LastingError, attempt, pause } from "./dom.js";
 
-const HEAD_VERSION = 2;
+const HEAD_VERSION = 3;
 const TIMEOUT_MS = 60_000;
 
 /** What `surveyor verify --from` calls SOURCE. */
@@ -71,7 +71,7 @@ export async function readHead() {
   const response = await request("site/head.json", "no-cache");
   if (!response) throw new Error("site/head.json is missing");
   skew = Date.parse(response.headers.get("Date")) / 1000 - Date.now() / 1000 || 0;
-  const head = await response.json();
+  const head = parse(await response.text(), "site/head.json");
   if (head.v > HEAD_VERSION) throw new LastingError("the site has been upgraded, so reload this page");
   if (head.v !== HEAD_VERSION) throw new Error("the site is being remade");
   return { ...head, recent: head.recent.map(visitRow) };
@@ -93,8 +93,12 @@ export async function follow(show) {
 
 // The rows of journals, with their fields in the order that site/journal.py gives them.
 
-function visitRow([entry, at, url, outcome, reason, status, bytes, requested, depth, page, parent]) {
-  return { entry, at, url, outcome, reason, status, bytes, requested, depth, page, parent };
+function visitRow([entry, at, url, outcome, reason, status, bytes, requested, depth, page, parent, early]) {
+  return { entry, at, url, outcome, reason, status, bytes, requested, depth, page, parent, early };
+}
+
+function fileRow([entry, at, url, file, failure, status, bytes]) {
+  return { entry, at, url, file, failure, status, bytes, requested: true };
 }
 
 function changeRow([foundBy, entry, change, at, url, outcome, reason, earlier, earlierAt, movedTo]) {
@@ -133,8 +137,9 @@ class Journal {
   }
 }
 
-/** `kind` is read, unchanged or skipped. */
-export const visitJournal = (head, host, kind) => new Journal(head, `${host.folder}/${kind}`, visitRow);
+/** `kind` is read, unchanged or skipped for requests for pages, decided for other visits, or files for site files. */
+export const hostJournal = (head, host, kind) =>
+  new Journal(head, `${host.folder}/${kind}`, kind === "files" ? fileRow : visitRow);
 
 /** `kind` is added or altered. */
 export const changeJournal = (head, kind) => new Journal(head, kind, changeRow);

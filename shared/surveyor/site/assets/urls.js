@@ -4,6 +4,9 @@
 import { json } from "./store.js";
 
 const WRAPPED = /^(?:"(.*)"|'(.*)'|<(.*)>|`(.*)`|“(.*)”|‘(.*)’)$/s;
+const BRACKETED = /^\((.+)\)[.,;:!?]?$/s;
+const END_OF_A_SENTENCE = /[.,;:!?)\]]{1,3}$/;
+const NAMED_LIKE_A_TYPE = /\.[A-Z][a-z][^.]*$/; // such as System.Xml
 const INDEX_FILE = /\/index\.html?$/;
 
 /** `%c3` and `%C3` are one page. */
@@ -58,7 +61,7 @@ class Surface {
 
   /** A typed address as the survey spells it, or null unless it is one http or https URL. */
   normalise(typed) {
-    const text = typed.trim().replace(WRAPPED, "$1$2$3$4$5$6").trim();
+    const text = typed.trim().replace(BRACKETED, "$1").replace(WRAPPED, "$1$2$3$4$5$6").trim();
     const beforeQuery = text.split("?")[0];
     const hasScheme = beforeQuery.includes("://");
     if (this.patterns.mistyped.test(beforeQuery) || (!hasScheme && /^(?:[/.]|[^/]*@)/.test(text))) return null;
@@ -76,18 +79,24 @@ class Surface {
     return url.origin + path + (kept.length ? `?${kept.join("&")}` : "");
   }
 
-  /** Why the survey does not read this URL, or null. `host` is the head's record of its host, if there is one. */
-  async obstacle(url, host, isKnown) {
+  /**
+   * Why the survey does not read this URL, or null. `host` is the head's record of its host, if there is one.
+   * `state` is that of a page in the ledger, or null if nothing decides it yet.
+   */
+  async obstacle(url, host, { isKnown = false, state = null } = {}) {
     const parts = partsOf(url);
     const secret = this.patterns.secret.exec(url)?.slice(1).find(Boolean);
     if (secret) return `its parameter ${secret} looks like a credential, and none is ever sent`;
-    const found = (await banned(parts, host)) ?? (await forbidden(parts, host)) ?? this.#objection(url, parts);
+    // The source of a script-only page may lie outside the globs. Any other such page is set aside.
+    const isSource = this.follow_sources && isKnown && state !== "outside";
+    const found = (await banned(parts, host)) ?? (await forbidden(parts, host)) ?? this.#objection(url, parts, isSource);
     const path = parts.target.split("?")[0];
-    if (found || isKnown || !((this.patterns.asset.test(path) && !/\.[A-Z][a-z][^.]*$/.test(path)) || path.startsWith("/cdn-cgi/"))) return found;
+    const isAsset = (this.patterns.asset.test(path) && !NAMED_LIKE_A_TYPE.test(path)) || path.startsWith("/cdn-cgi/");
+    if (found || isKnown || !isAsset) return found;
     return "its name ends like an image, an archive or another file that is no page";
   }
 
-  #objection(url, { host, port, target }) {
+  #objection(url, { host, port, target }, isSource) {
     if (!this.hosts.includes(host)) return `${host} is not among the seeds or hosts`;
     if (port && !this.ports.includes(host + port)) return `no seed names port ${port.slice(1)} of ${host}`;
     const onHost = (globs) => globs.filter((glob) => matches(glob.host, host));
@@ -95,7 +104,8 @@ class Surface {
     const excluded = onHost(this.exclude).find(fits);
     if (excluded) return `it matches the exclude glob ${excluded.written}`;
     const limitedTo = onHost(this.include);
-    if (!limitedTo.length || this.isSeed(url) || limitedTo.some(fits)) return null;
+    if (isSource || this.isSeed(url) || this.taken_in.includes(url)) return null;
+    if (!limitedTo.length || limitedTo.some(fits)) return null;
     return `it matches none of the host's include globs (${limitedTo.map((glob) => glob.written).join(", ")})`;
   }
 }
@@ -123,8 +133,18 @@ async function forbidden({ origin, target }, host) {
   return null;
 }
 
-/** The addresses that a person may mean by a normalised URL, the likeliest first. The query is never dropped. */
+/**
+ * The addresses that a person may mean by a normalised URL, the likeliest first. The query is never dropped.
+ * A pasted one may end in its sentence's punctuation, and a browser escapes `|` and `^` where a site may not.
+ */
 export function spellings(url) {
+  const ending = END_OF_A_SENTENCE.exec(url)?.[0] ?? "";
+  const cuts = Array.from({ length: ending.length + 1 }, (_, n) => url.slice(0, url.length - n));
+  const forms = cuts.flatMap((cut) => [cut, cut.replace(/%7C|%5E/gi, decodeURI), cut.replace(/[|^]/g, encodeURI)]);
+  return [...new Set(forms.flatMap(usualSpellings))];
+}
+
+function usualSpellings(url) {
   const { origin, target } = partsOf(url);
   const [, path, query] = /^([^?]*)(.*)$/.exec(target);
   const folder = path.replace(INDEX_FILE, "/");

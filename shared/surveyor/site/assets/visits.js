@@ -9,9 +9,11 @@ const PASSING_REASONS = [
   "no_location",
   "bad_location",
   "to_itself",
+  "to_session",
   "maintenance",
   "recipe_failed",
   "text_being_deleted",
+  "worker_killed",
 ];
 const STATES = new Map([
   ["redirect", "moved"],
@@ -44,7 +46,7 @@ const OUTCOMES = {
   noindex: "Marked noindex",
   opted_out: "Refuses our use of it",
   too_large: "Too large",
-  not_html: "Not HTML",
+  not_html: "Not a format that is read",
   no_text: "No text",
   challenged: "Challenged as a bot",
   http_error: "HTTP error",
@@ -65,12 +67,25 @@ const REASONS = {
   tdm_reservation: "by tdm-reservation",
   noai: "by noai",
   noindex: "by noindex",
+  noarchive: "by noarchive or nocache",
   not_modified: "the server said so",
   off_surface: "to an address outside the survey",
   to_asset: "to a file that is not a page",
   to_disallowed: "to a page that robots.txt disallows",
   to_opted_out: "to a page that refuses our use of it",
   to_withdrawn: "to a withdrawn page",
+  to_session: "to itself with a session id, which is requested next",
+  to_itself: "to itself",
+  to_credential: "to an address that seems to hold a credential",
+  not_openapi: "it is JSON, YAML or a script, but no OpenAPI specification",
+  not_in_formats: "its format is not among the survey’s formats",
+  formats: "its format is no longer among the survey’s formats",
+  malformed: "it is not valid JSON or YAML",
+  worker_killed: "our own process was stopped while reading it",
+  recipe_failed: "our own program failed to read it",
+  result_lost: "our own process lost the answer",
+  challenge_header: "by a firewall’s header",
+  challenge_page: "by a challenge page",
   declared_length: "by its Content-Length",
   meta_refresh: "by a meta refresh",
   needs_scripts: "the page is drawn by scripts",
@@ -82,6 +97,10 @@ const REASONS = {
   too_complex: "its HTML is too complex",
 };
 
+// Why a page was requested before it was due.
+const EARLY = { refresh: "a person asked for it", lastmod: "its date in the sitemap had moved on" };
+const FILES = { robots: "Rules", tdmrep: "Reservations", sitemap: "Sitemap" };
+
 const plain = (name) => name.replaceAll("_", " ");
 const known = (words, name) => (Object.hasOwn(words, name) ? words[name] : plain(name));
 
@@ -90,11 +109,39 @@ export function reasonWords(reason) {
   return closed ? `robots.txt could not be read (${plain(reason.slice(7))})` : known(REASONS, reason);
 }
 
-export function outcomeMark({ outcome, reason }) {
+export const earlyWords = (early) => known(EARLY, early);
+
+export function outcomeMark({ outcome, reason, early }) {
   const kind = outcome === "unchanged" ? outcome : WITH_TEXT.includes(outcome) ? "read" : "skipped";
   const mark = el(`span.is-${kind}`, known(OUTCOMES, outcome));
-  return el("span", mark, reason && el("span.reason", `, ${reasonWords(reason)}`));
+  const remarks = [reason && reasonWords(reason), early && `early because ${earlyWords(early)}`];
+  return marked(mark, remarks);
 }
+
+/** For a request for robots.txt, tdmrep.json or a sitemap. */
+export function fileMark({ file, failure }) {
+  const [outcome, reason] = failure?.split("/") ?? [];
+  const remarks = [outcome && known(OUTCOMES, outcome).toLowerCase(), reason && reasonWords(reason)];
+  return marked(el("span.is-file", known(FILES, file)), remarks);
+}
+
+const marked = (mark, remarks) =>
+  el(
+    "span",
+    mark,
+    remarks.map((words) => words && el("span.reason", `, ${words}`)),
+  );
+
+const NOT_CURRENT = {
+  moved: "has moved",
+  gone: "is gone",
+  outside: "is outside the settings",
+  refused: "refuses us",
+  withdrawn: "was withdrawn",
+};
+
+/** What has become of a page whose state this visit decides. Undefined if it is current. */
+export const fateWords = (visit) => NOT_CURRENT[stateAfter(visit)];
 
 /** Some visits record a decision, such as a withdrawal, and no request was made for them. */
 export const statusWords = (status, requested) => (requested ? (status ?? "No answer") : el("em.reason", "No request"));

@@ -131,9 +131,10 @@ def test_a_survey_too_large_for_single_files_is_read_across_them(surveyor, site,
     paths = [f"/{n}" for n in range(560)]
     docs = site({"/": page(*(f"{path}?{'x' * 100}" for path in paths))})  # more links than an entry holds
     surveyor.crawl(docs.url(), limits={"links_per_page": 600, "cooldown_seconds": 0})
-    urls = [entry["url"] for _, entry in OwnLog(surveyor.survey.files).entries(2)]
+    urls = [entry["url"] for _, entry in OwnLog(surveyor.survey.files).entries() if entry["type"] == "visit"]
     assert (surveyor.public / "links").is_dir()
-    for url in (urls[253], urls[254], urls[-1], docs.url()):  # on each side of a tile's edge, and in the partial one
+    edge = [entry["url"] for _, entry in OwnLog(surveyor.survey.files).entries(255, 257)]
+    for url in (*edge, urls[-1], docs.url()):  # on each side of a tile's edge, and in the partial one
         tab = browse(f"page.html?{urlencode({'url': url})}")
         expect(tab.locator(".checks .good")).to_have_count(2)
     expect(tab.locator("#outward button")).to_have_text("Show more (530 left)")

@@ -240,7 +240,7 @@ def test_a_seed_that_leads_to_another_site_is_only_named(site, tmp_path):
 def test_a_new_survey_says_how_long_it_expects_to_take(surveyor, site):
     surveyor.apply_settings(site().url(), limits={"cooldown_seconds": 20})
     said = " ".join(opening(surveyor.survey, Purpose.CRAWL))
-    assert "33 min for a site of 100 pages" in said and "--cooldown" in said
+    assert "33 min for each 100 pages" in said and "--cooldown" in said
 
 
 @pytest.mark.parametrize(("cooldown", "tick"), [(30, 180), (20, 180), (5, 0)])

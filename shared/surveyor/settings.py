@@ -24,7 +24,7 @@ from surveyor.http.formats import named_format
 from surveyor.http.sections import section_globs
 from surveyor.http.surface import Glob, Surface, globs_by_host, host_name
 
-MAX_SETTINGS_BYTES = 300_000  # they are kept in one row of the table
+MAX_SETTINGS_BYTES = 3_000_000  # some 70,000 seeds; store/ports.py limits the rows that hold them
 _LONGEST_AGENT = 500
 # Of a new survey made from typed URLs: what a new Scrapy project has, and gentler on a slow site.
 TYPED_PACE = {"cooldown_seconds": 1.0, "delay_factor": 10.0}

@@ -9,10 +9,11 @@ A page is recorded by these writes, in this order. The process may die after any
 5. Add any links that did not fit in that commit, from a note left by it. After a death, the planner does this.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from surveyor.crawler import (
     adapt,
@@ -37,7 +38,7 @@ from surveyor.crawler.politeness import Claim, Later, Wanted
 from surveyor.crawler.responses import Verdict, judge
 from surveyor.crawler.robots_cache import Extract
 from surveyor.crawler.survey import Survey
-from surveyor.crawler.transaction import Transaction
+from surveyor.crawler.transaction import Rows, Transaction
 from surveyor.entries import Outcome, digest
 from surveyor.errors import StoreError
 from surveyor.extract import worker
@@ -45,6 +46,8 @@ from surveyor.http import urls
 from surveyor.http.messages import Response
 from surveyor.settings import Purpose
 from surveyor.store.layout import meta_key, text_key
+
+T = TypeVar("T")
 
 _RETRY_PAUSES = (0.2, 1.0, 2.0)
 _TIDY_SECONDS = 5  # for follow-up work after a response. The planner finishes what is left
@@ -215,7 +218,8 @@ class Fetcher:
 
     def _record_page(self, claim: Claim, response: Response, verdict: Verdict) -> Links:
         survey, url = self._survey, claim.request.url
-        page, host = survey.page(url), survey.host(claim.host)
+        rows: Rows = {}
+        page, host = self._continuing(rows, lambda txn: (txn.page(url), txn.host(claim.host)))
         if page is None:
             raise LookupError(f"{url} was requested, but is not in the frontier")
         if adapt.is_first_answer(page):
@@ -223,13 +227,13 @@ class Fetcher:
         rewritten, shared = self._compare_short_text(page, verdict)
         files = _files_of(verdict)
         to_put = {name: data for name, data in files.items() if not (claim.files_intact and name in page.latest_files)}
-        hold = self._store(claim, to_put) if to_put else _Hold.HELD
+        hold = self._store(claim, to_put, rows) if to_put else _Hold.HELD
         if hold == _Hold.BEING_DELETED:
             verdict = Verdict(Outcome.NO_TEXT, "text_being_deleted")
         verdict, links = self._links_of(claim, page, host, verdict)
         surprise = outages.judge(host, page, response, verdict, rewritten=rewritten, shared=shared)
         # Write 4.
-        committed = survey.atomically(partial(visits.commit, claim, visits.Answer(response, verdict, links, surprise)))
+        committed = self._continuing(rows, partial(visits.commit, claim, visits.Answer(response, verdict, links, surprise)))
         if committed is None:
             if hold == _Hold.HELD:
                 survey.atomically(partial(_disown, list(to_put)))
@@ -239,6 +243,15 @@ class Fetcher:
         if verdict.refusal or links.moved_to:
             withdrawal.settle_moves(survey, survey.clock.now() + _TIDY_SECONDS)
         return links
+
+    def _continuing(self, rows: Rows, step: Callable[[Transaction], T]) -> T:
+        """The steps of one page read its row and its host's once. Under the lease, others seldom change them."""
+
+        def continued(txn: Transaction) -> T:
+            txn.take_over(rows)
+            return step(txn)
+
+        return self._survey.atomically(continued)
 
     def _adapt(self, claim: Claim, response: Response, page: Page, verdict: Verdict) -> Verdict:
         def under(policy: Policy) -> Verdict:
@@ -259,13 +272,14 @@ class Fetcher:
             return outages.is_wholly_different(old, verdict.text), False
         return False, verdict.sha256 not in page.noted and self._survey.table.get(text_row(verdict.sha256)) is not None
 
-    def _store(self, claim: Claim, files: dict[str, bytes]) -> _Hold:
+    def _store(self, claim: Claim, files: dict[str, bytes], rows: Rows) -> _Hold:
         """Writes 2 and 3."""
         survey, pauses = self._survey, iter(_RETRY_PAUSES)
-        while (hold := survey.atomically(partial(_hold, claim, list(files)))) == _Hold.BEING_DELETED:
+        while (hold := self._continuing(rows, partial(_hold, claim, list(files)))) == _Hold.BEING_DELETED:
             if (pause := next(pauses, None)) is None:
                 break
             survey.clock.sleep(pause)
+            rows.clear()
         if hold == _Hold.HELD:
             for name, data in files.items():
                 survey.files.put(file_key(name), data)

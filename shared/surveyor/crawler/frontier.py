@@ -76,6 +76,7 @@ class Frontier:
     now: float
     outdated: list[str] = field(default_factory=list)  # URLs that were passed over, and need `parking.update`
     scope: Scope = field(default_factory=Scope)
+    _heads: dict[tuple[str, int, str], list[Page]] = field(default_factory=dict)
 
     def is_ready(self, page: Page) -> bool:
         queued = page.is_queued and self.now >= (page.due_at or 0) and self._is_in_scope(page)
@@ -138,6 +139,11 @@ class Frontier:
         return [page for page in pages if page.is_queued and urls.parts(page.url).origin in origins]
 
     def _first(self, queue: str, count: int, up_to: str = LAST_RANK) -> list[Page]:
+        if (queue, count, up_to) not in self._heads:
+            self._heads[queue, count, up_to] = self._look(queue, count, up_to)
+        return self._heads[queue, count, up_to]
+
+    def _look(self, queue: str, count: int, up_to: str) -> list[Page]:
         """It looks further along when DynamoDB's index is behind, or when new rules will move some pages."""
         look = count
         while keys := self.table.peek(queue, look, up_to):

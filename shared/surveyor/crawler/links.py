@@ -12,8 +12,9 @@ from surveyor.crawler import enqueue, page_state, shapes
 from surveyor.crawler.models import Host, LeftOut, Page, SeenText, page_key
 from surveyor.crawler.responses import Verdict
 from surveyor.crawler.survey import Survey
+from surveyor.crawler.wording import Wording
 from surveyor.http import urls
-from surveyor.store.records import decode, read
+from surveyor.store.records import decode
 
 T = TypeVar("T")
 
@@ -73,6 +74,7 @@ class LinkChooser:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._policy = survey, survey.policy
         self._hosts: dict[str, Host] = {}  # read once for each page
+        self._wording = Wording(survey.table)
         self._forget()
 
     def _forget(self) -> None:
@@ -114,6 +116,8 @@ class LinkChooser:
 
     def learn(self, page: Page, links: Links) -> None:
         """Call once a page's links are committed."""
+        if links.seen:
+            self._wording.keep(links.seen)
         if page.seed not in self._policy.settings.seed_set or links.moved_to is not None:
             return
         self._recorded.update(links.followed or ())
@@ -134,10 +138,8 @@ class LinkChooser:
             self._left_out = {}
 
     def _novelty(self, page: Page, verdict: Verdict) -> tuple[bool, SeenText | None]:
-        host = urls.parts(page.url).host
-        seen = read(self._survey.table, SeenText, SeenText(host).key) or SeenText(host)
-        bits = shapes.with_text(int(seen.bits, 16), verdict.wording)
-        return bits is not None or page.depth == 0, None if bits is None else SeenText(host, f"{bits:x}")
+        seen = self._wording.after(page.url, verdict.wording)
+        return seen is not None or page.depth == 0, seen
 
     def _host_of(self, url: str) -> Host:
         if (name := urls.parts(url).host) not in self._hosts:

@@ -518,10 +518,10 @@ class Reroute(Record):
 
 @dataclass(slots=True)
 class SeenText(Record):
-    """A sample of the wording that a host has given: see shapes.py."""
+    """A sample of the wording that a host has given: see wording.py."""
 
     host: str
-    bits: str = "0"  # in hex
+    bits: str = ""  # in hex
 
     @property
     def key(self) -> Key:

@@ -6,7 +6,7 @@ So a short outage touches three pages, and a real takedown is obeyed a day late 
 
 from typing import NamedTuple
 
-from surveyor.crawler import schedule, shapes
+from surveyor.crawler import schedule, shapes, wording
 from surveyor.crawler.models import Host, Page
 from surveyor.crawler.responses import Verdict
 from surveyor.crawler.transaction import Transaction
@@ -31,7 +31,7 @@ def is_short(verdict: Verdict) -> bool:
 
 
 def is_wholly_different(old: bytes, new: bytes) -> bool:
-    before, after = shapes.word_pairs(old.splitlines()), shapes.word_pairs(new.splitlines())
+    before, after = wording.word_pairs(old.splitlines()), wording.word_pairs(new.splitlines())
     return len(before & after) < max(len(before), len(after)) / 4
 
 

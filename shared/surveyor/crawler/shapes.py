@@ -6,12 +6,9 @@ gives some back. Once it is spent, only an address that a seed, a sitemap or a p
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
-from functools import lru_cache, reduce
-from itertools import pairwise
-from operator import or_
-from zlib import crc32
+from functools import lru_cache
 
 from surveyor.crawler.models import Discovery, Host, Page
 from surveyor.http import editions, urls
@@ -21,9 +18,6 @@ _FAVOURED = 4  # links of each shape, by a page with new text whose own address 
 _SHAPES_KEPT = 32  # in a host's row
 
 _NUMBER = re.compile(r"(?<![A-Za-z\d])(?:(?=[a-f]*\d)[\da-f]{7,}|(?=[A-Za-z]*\d)[A-Za-z\d]{16,}|\d+)(?![A-Za-z\d])")
-_NOT_LETTERS = bytes(byte if chr(byte).isalpha() or chr(byte).isdigit() or byte > 127 else 32 for byte in range(256))
-_LINES, _LINE_BYTES = 40, 400  # of a text that are looked at
-_PAIRS_TESTED, _PAIRS_NEEDED, _PAIRS_KEPT, _SEEN_BITS = 24, 4, 96, 2**16
 
 
 class Suspicion(IntEnum):
@@ -113,32 +107,3 @@ def suspicions(page: Page, links: list[str]) -> Iterator[Suspicion]:
 def _leads_deeper_again(page: Page, links: list[str]) -> bool:
     step = page.url.removeprefix(urls.folder(page.parent)) if page.parent else page.url
     return "/" in step and urls.folder(page.url) + step in links
-
-
-# New text
-
-
-def word_pairs(lines: Iterable[bytes]) -> set[int]:
-    """A hash of each word with the one before it in its line. Numbers and ids are not words."""
-    pairs: set[int] = set()
-    for line in lines:
-        words = [word for word in line.translate(_NOT_LETTERS).split() if word.isalpha() or not word.isascii()]
-        pairs.update(map(crc32, map(b" ".join, pairwise([b"", *words]))))
-    return pairs
-
-
-def _hash_of_words(line: bytes) -> int:
-    return crc32(line.translate(None, b"0123456789"))
-
-
-def with_text(seen: int, text: bytes) -> int | None:
-    """The host's seen bits with a sample of this text added, or None if it says nothing new.
-
-    The sample is of the lowest hashes, so two texts that share their wording share their samples. Once half the bits
-    are set they begin afresh, and so a host's last few hundred new pages are remembered.
-    """
-    lines = sorted({line[:_LINE_BYTES] for line in text.splitlines()}, key=_hash_of_words)
-    bits = [1 << pair % _SEEN_BITS for pair in sorted(word_pairs(lines[:_LINES]))[:_PAIRS_KEPT]]
-    if sum(not seen & bit for bit in bits[:_PAIRS_TESTED]) < _PAIRS_NEEDED:
-        return None
-    return reduce(or_, bits, seen if seen.bit_count() < _SEEN_BITS / 2 else 0)

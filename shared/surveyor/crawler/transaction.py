@@ -13,6 +13,7 @@ from surveyor.store.ports import MAX_WRITES, Key, Table, Write
 from surveyor.store.records import Record, decode, encode
 
 R = TypeVar("R", bound=Record)
+Rows = dict[Key, bytes | None]
 
 
 def outbox_sort(moment: float, name: str) -> str:
@@ -40,15 +41,25 @@ class Transaction:
         self.policy, self.now = policy, now
         self.visits: list[Visit] = []
         self._table = table
-        self._bodies: dict[Key, bytes | None] = {}
+        self._bodies: Rows = {}
         self._records: dict[Key, Any] = {}
         self._written: dict[Key, Record | None] = {}
         self._counted: dict[Key, _Counted] = {}
+        self._handed_on: Rows = {}
 
     @property
     def room(self) -> int:
         """How many more rows it may write."""
         return MAX_WRITES - len(self._written)
+
+    def take_over(self, rows: Rows) -> None:
+        """Start from the rows as the last transaction left them, and on success leave them there for the next.
+
+        After a conflict they are gone, and so are read afresh. Only the rows that are written are checked.
+        """
+        self._bodies |= rows
+        rows.clear()
+        self._handed_on = rows
 
     def prefetch(self, keys: Iterable[Key]) -> None:
         """Read in one call what is about to be loaded."""
@@ -84,6 +95,7 @@ class Transaction:
         ]
         if writes:
             self._table.transact(writes)
+        self._handed_on |= self._bodies | {write.key: write.new for write in writes}
 
     def host(self, name: str) -> Host:
         key = Key(HOSTS, name)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from surveyor.crawler import enqueue, freshness, outages, page_state, politeness, schedule, shapes
+from surveyor.crawler import enqueue, freshness, outages, page_state, politeness, schedule, shapes, wording
 from surveyor.crawler.links import Links
 from surveyor.crawler.models import Host, Page, PendingLinks
 from surveyor.crawler.policy import Policy
@@ -95,7 +95,7 @@ def _record(txn: Transaction, page: Page, answer: Answer) -> Page:
 
 def _charge(txn: Transaction, host: Host, before: Page, page: Page, links: Links) -> None:
     """New text refills its shape's budget. Other first requests and early retries spend it, and revisits are free."""
-    if links.seen:
+    if links.seen and wording.is_stored_with(page.url):
         txn.replace(links.seen)
     is_judged = links.novel is not None or shapes.is_budgeted(page)
     if is_judged and not page.novel:

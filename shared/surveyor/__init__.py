@@ -4,7 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from surveyor.api import Corpus, Diff, Extracted, Page, extract_page, open_data, open_source, verify_receipt
+    from surveyor.api import (
+        Changes,
+        Corpus,
+        Diff,
+        Extracted,
+        Page,
+        extract_page,
+        open_data,
+        open_source,
+        verify_receipt,
+    )
     from surveyor.errors import ProofError, StoreError, SurveyorError, UsageError
     from surveyor.extract.metadata import Metadata
     from surveyor.ledger.history import NoText
@@ -16,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = "3.0.0"
 __all__ = [
     "Change",
+    "Changes",
     "Corpus",
     "Diff",
     "Extracted",

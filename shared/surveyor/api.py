@@ -136,7 +136,10 @@ def extract_page(html: bytes | str, content_type: str | None = None) -> Extracte
     from surveyor.extract.worker import extract  # commands that only read need not load the worker pool
 
     if isinstance(html, str):
-        html, content_type = html.encode(errors="replace"), f"{(content_type or 'text/html').partition(';')[0]}; charset=utf-8"
+        html, content_type = (
+            html.encode(errors="replace"),
+            f"{(content_type or 'text/html').partition(';')[0]}; charset=utf-8",
+        )
     found = extract(html, content_type)
     if found.text is None:
         return Extracted(None, None, None, None, str(found.reason))

@@ -22,6 +22,7 @@ class LocalHome:
         # Imported here, since `status` and `why` would spend a third of their time on them.
         from surveyor.ledger import upgrade
         from surveyor.ledger.publisher import publish_ledger_here
+        from surveyor.ledger.stamps import stamp_checkpoint
         from surveyor.search.indexing import erase_withdrawn
         from surveyor.site.publisher import publish_site
 
@@ -31,6 +32,7 @@ class LocalHome:
             if upgrade.is_needed(self.survey):
                 upgrade.upgrade(self.survey)
                 publish_ledger_here(self.survey, data)
+            stamp_checkpoint(self.survey, patient=True)
             publish_site(self.survey)
             erase_withdrawn(self.folder.files, data)
         self.folder.files.clear_drafts()

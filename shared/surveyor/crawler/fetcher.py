@@ -233,7 +233,9 @@ class Fetcher:
         verdict, links = self._links_of(claim, page, host, verdict)
         surprise = outages.judge(host, page, response, verdict, rewritten=rewritten, shared=shared)
         # Write 4.
-        committed = self._continuing(rows, partial(visits.commit, claim, visits.Answer(response, verdict, links, surprise)))
+        committed = self._continuing(
+            rows, partial(visits.commit, claim, visits.Answer(response, verdict, links, surprise))
+        )
         if committed is None:
             if hold == _Hold.HELD:
                 survey.atomically(partial(_disown, list(to_put)))

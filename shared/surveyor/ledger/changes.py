@@ -95,7 +95,9 @@ class Period:
             first = max(postings.states_from, 0)
             states = tuple(index for index in reversed(postings.states) if first <= index < self._start)
             # Only a page's latest redirect is listed, so one after the period may stand for one before it.
-            outside = (n for n in reversed(postings.arrivals) if 0 <= n < self._start or self._stop <= n < self._log.size)
+            outside = (
+                n for n in reversed(postings.arrivals) if 0 <= n < self._start or self._stop <= n < self._log.size
+            )
             arrivals = tuple(outside)
             self._hints[page] = _Earlier(states, postings.states[states[0]] if states else None, first > 0, arrivals)
         return self._hints.get(page, _NOTHING)

@@ -1,6 +1,7 @@
 """The page of recent changes, and the difference between two versions of a page."""
 
 from contextlib import closing
+from itertools import groupby, takewhile
 from urllib.parse import urlencode
 
 import pytest
@@ -9,8 +10,12 @@ from playwright.sync_api import expect
 from surveyor.clock import rfc3339
 from surveyor.current import _PASSING_REASONS, state_after
 from surveyor.entries import Outcome
+from surveyor.ledger.history import History
+from surveyor.ledger.reader import open_log
+from surveyor.tlog.source import open_source
 from tests.formats.freeze import Relocated, handbook, unpack
-from tests.support.sites import Answer, page, redirect
+from tests.ledger.ledgers import ScriptedLog, day, random_history
+from tests.support.sites import Answer, page, redirect, words
 from tests.support.surveys import JumpingClock, Surveyor, command, json_lines
 
 ROWS = "#content tbody tr"
@@ -88,20 +93,79 @@ def test_a_moved_page_keeps_its_history_at_its_new_address(surveyor, site, brows
     expect(tab.locator(f"{ROWS} .change")).to_have_text(["Changed", "Moved"])
     tab.get_by_role("link", name="What changed").click()
     expect(tab.locator("#changes :is(del, ins)")).to_have_text(["10", "99"])
+    expect(tab.get_by_label("From").locator("option:checked")).to_contain_text("at its former address, /old")
     expect(tab.locator("#inward li")).to_have_text(["/old (moved here)"])
 
 
-def test_a_maintenance_page_is_neither_a_change_nor_a_version(surveyor, site, browse):
-    paths = ["/", "/a", "/b", "/c", "/d"]
-    docs = site({"/": page(*paths[1:])})
+def test_a_page_that_another_redirects_onto_has_only_its_own_versions(surveyor, site, browse):
+    docs = site({"/": page("/old", "/guide"), "/old": page(text=words("old")), "/guide": page(text=words("guide"))})
     surveyor.crawl(docs.url())
-    docs.routes |= dict.fromkeys(paths, page(title="Pause", text="Nous revenons dans quelques instants, merci bien."))
-    surveyor.clock.pass_days(15)
-    assert "restored" in surveyor.crawl().outcomes().values()
-    expect(browse("changes.html").locator(f"{ROWS} .change")).to_have_text(["Added"] * 5)
-    tab = browse(f"page.html?{urlencode({'url': docs.url()})}")
-    expect(tab.locator(".text")).to_contain_text("how blocks are made")
+    docs.routes["/old"] = redirect("/guide")
+    revisit(surveyor)
+    expect(browse("changes.html?show=altered").locator(f"{ROWS} .change")).to_have_text(["Moved"])
+    tab = browse(f"page.html?{urlencode({'url': docs.url('/guide')})}")
+    expect(tab.locator("#inward")).to_contain_text("moved here")
     expect(tab.locator("#changes")).to_have_count(0)
+
+
+def test_a_heading_whose_id_alone_changed_is_shown(surveyor, site, browse):
+    def edition(anchor):
+        return Answer(f'<!doctype html><main><h1>Fees</h1><h2 id="{anchor}">Base fee</h2><p>{words(1)}</p></main>')
+
+    docs = site({"/": edition("base")})
+    surveyor.crawl(docs.url())
+    docs.routes["/"] = edition("base-fee")
+    revisit(surveyor)
+    tab = browse("changes.html?show=altered")
+    tab.get_by_role("link", name="What changed").click()
+    expect(tab.locator("#changes :is(del, ins)")).to_have_text(["Base fee → #base", "Base fee → #base-fee"])
+
+
+def test_older_changes_take_the_focus_and_are_still_there_on_the_way_back(surveyor, site, browse):
+    paths = [f"/{n}" for n in range(70)]
+    docs = site({"/": page(*paths), **{path: page(text=words(path)) for path in paths}})
+    surveyor.crawl(docs.url(), limits={"links_per_page": 70})
+    tab = browse("changes.html")
+    tab.get_by_role("button", name="Show older changes").press("Enter")
+    links = tab.locator(f"{ROWS} a")
+    expect(links.nth(50)).to_be_focused()
+    tab.keyboard.press("Tab")
+    expect(links.nth(51)).to_be_focused()
+    links.nth(65).click()
+    expect(tab.locator(".plate")).to_be_visible()
+    tab.go_back()
+    expect(links).to_have_count(71)
+    expect(links.nth(65)).to_be_focused()
+    expect(links.nth(65)).to_be_in_viewport()
+
+
+def test_the_script_and_python_agree_on_a_pages_versions(surveyor, browse):
+    surveyor.home.publish()
+    script = ScriptedLog(surveyor.public)
+    for seed in range(25):
+        random_history(script, seed, f"/{seed}")
+    for text in ("Real", "Down for maintenance"):
+        script.read(0, "/paused", text)
+    script.read(1, "/paused", "Real", outcome=Outcome.RESTORED, reason="maintenance", read_at=day(0))
+    history = History(open_log(open_source(str(script.publish().public)), remember=False))
+
+    def versions(url):
+        kept = takewhile(lambda reading: reading.version.state != "withdrawn", history.lineage(url))
+        runs = groupby(reversed([reading for reading in kept if reading.has_text]), lambda each: each.version.sha256)
+        return [next(run).ledger_index for _, run in runs]
+
+    expected = {url: versions(url) for url in {entry["url"] for entry in script.entries}}
+    assert sum(script.entries[found[0]]["url"] != url for url, found in expected.items() if found) > 10
+    found = browse("manual").evaluate(
+        """async (urls) => {
+        const { historyOf } = await import("./site/assets/history.js");
+        const ledger = await (await import("./site/assets/ledger.js")).openLedger();
+        const versions = async (url) => (await (await historyOf(ledger, url)).versions()).map(({ index }) => index);
+        return Promise.all(urls.map(versions));
+        }""",
+        list(expected),
+    )
+    assert dict(zip(expected, found, strict=True)) == expected
 
 
 def test_a_site_made_by_an_earlier_release_is_remade_and_a_new_recipe_is_no_change(browse, bucket, tmp_path):

@@ -13,7 +13,7 @@ from surveyor.export.manifest import Selection
 from surveyor.export.write import export
 from tests.export.helpers import edit_manifest, left_out, path_of, paths, rows
 from tests.support.corpus import log_of, revisit, withdraw
-from tests.support.sites import Answer
+from tests.support.sites import Answer, redirect
 
 WORDS = "block node signs checks every fee the a before after validator sends stores its peers state proof when it can"
 
@@ -134,6 +134,40 @@ def test_pages_that_share_a_canonical_are_one_row_with_aliases(crawl, exported):
     for out in (exported(), exported(all=True)):
         aliases = {path_of(row["url"]): list(map(path_of, row["aliases"])) for row in rows(out)}
         assert aliases == {"/types.html": ["/t", "/types", "/types?ref=nav"], "/quite/another": [], "/unheld": []}
+
+
+def test_a_page_with_facts_of_its_own_stays_whatever_it_names_as_canonical(crawl, exported):
+    def network(name, chain, head=""):
+        return document(chapter("Fees", f"<h2>{name}</h2><p>The chain id is {chain}.</p>"), head)
+
+    wrong = canonical("/mainnet")
+    crawl(
+        {"/mainnet": network("Main", 56), "/testnet": network("Test", 56, wrong), "/devnet": network("Main", 97, wrong)}
+    )
+    for out in (exported(), exported(all=True)):
+        assert paths(out) == ["/devnet", "/mainnet", "/testnet"]
+
+
+def test_of_a_pages_versions_the_current_one_is_kept(surveyor, crawl, exported):
+    states = {"/v1/tls": "disabled", "/v2/tls": "enabled", "/latest/tls": "enabled", "/dev/tls": "required"}
+    crawl({path: chapter("TLS", f"<p>It is {state} by default.</p>") for path, state in states.items()})
+    (row,) = rows(out := exported())
+    assert (path_of(row["url"]), list(map(path_of, row["aliases"]))) == ("/latest/tls", ["/v2/tls"])
+    assert left_out(out) == dict.fromkeys(["/v1/tls", "/dev/tls"], ("near_duplicate", "/latest/tls"))
+    assert paths(exported(exclude=["/latest/*"])) == ["/v2/tls"]
+
+
+def test_since_has_a_row_for_a_page_that_gained_or_lost_a_redirect(surveyor, crawl, exported):
+    docs = crawl({"/old": chapter("Old"), "/guide": chapter("Guide"), "/hop": redirect("/guide"), "/x": chapter("X")})
+    for answer, aliases in ((redirect("/hop"), ["/hop", "/old"]), (Answer(status=404), ["/hop"])):
+        size, docs.routes["/old"] = log_of(surveyor).size, answer
+        revisit(surveyor)
+        (row,) = rows(exported(since=size))
+        assert (path_of(row["url"]), row["change"], list(map(path_of, row["aliases"]))) == (
+            "/guide",
+            "changed",
+            aliases,
+        )
 
 
 def test_rows_have_a_title_and_a_language_that_can_choose_them(crawl, exported):

@@ -132,15 +132,15 @@ class ScriptedLog:
             path.write_bytes(canonical(node | {"rows": ["|".join(row.split("|")[:4]) for row in node["rows"]]}))
 
 
-def random_history(script, seed):
+def random_history(script, seed, folder=""):
     """Thirty days, with one reading a day: pages come, change, move onto each other, go and are withdrawn."""
     chance = random.Random(seed)
     for number in range(30):
-        path, other = chance.sample([f"/{n}" for n in range(2 + number // 3)][-5:], 2)
+        path, other = chance.sample([f"{folder}/{n}" for n in range(2 + number // 3)][-5:], 2)
         if (luck := chance.random()) < 0.55:
             script.read(number, path, chance.choice(["One", "Two", "Three"]))
         elif luck < 0.88:
-            script.move(number, path, chance.choice([other, f"/{2 + number // 3}"]))
+            script.move(number, path, chance.choice([other, f"{folder}/{2 + number // 3}"]))
         elif luck < 0.96:
             script.add(number, path, Outcome.HTTP_ERROR, reason="status_404")
         else:

@@ -5,12 +5,11 @@ An audit applies these rules to exports made earlier, so making one stricter nee
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from surveyor.extract.metadata import Metadata
 from surveyor.http import urls
-from surveyor.ledger.duplicates import has_own_words, nearly_same, words
+from surveyor.ledger.duplicates import LINE_MARKS, VALUE, has_own_words, is_copy, nearly_same, with_facts, words
 
 _FEWEST_LINKS = 5
 _LINK_SHARE = 0.5  # of a link list's characters
@@ -25,17 +24,8 @@ PART_SHARE = 0.9  # a part is at most this much of the page that repeats it
 _OWN_SHARE = 0.1  # of a page that only repeats others
 
 _MARKUP = str.maketrans("", "", "`\\")
-_LINE_MARKS = " #>*-:"
 _NUMBERING = re.compile(r"^(?:[0-9]{1,3}\.|[A-Z]\.)+(?: |[0-9]{1,3} (?=[A-Z]))")  # `2. `, `A.1. `, `1.2 Title`
 _ALPHANUMERIC = re.compile(r"[0-9A-Za-z\x80-\u1fff\u2e80-\U0010ffff]")
-_VALUE = re.compile(r"^[^A-Za-z]*[0-9]|^(?=.*[0-9]).{20}|`|://")  # a number, a hash or address, code, a URL
-_MAY_HAVE_VALUES = re.compile(r"[0-9`/]")
-_STAMP = re.compile(
-    r"\b(?:version|release|build|revision):? \S*\d\S*|\b20\d\d-\d\d-\d\d\S*"
-    r"|\b(?:updated|modified|generated)\b.{0,30}20\d\d\b",
-    re.IGNORECASE | re.ASCII,
-)
-_STAMP_LENGTH = 120
 
 
 def has_language(lang: str | None, wanted: Sequence[str]) -> bool:
@@ -56,7 +46,7 @@ def is_link_list(url: str, text: str, metadata: Metadata) -> bool:
     rest = [[word for word in words(line) if _is_word(word)] for line in _without(plain, labels)]
     if sum(len(line) for line in rest if len(line) >= _PROSE_WORDS) > _MOST_PROSE_WORDS:
         return False
-    if sum(any(map(_VALUE.search, line)) for line in rest) > len(labels) / 4:  # a table of facts about linked things
+    if sum(any(map(VALUE.search, line)) for line in rest) > len(labels) / 4:  # a table of facts about linked things
         return False
     unlinked = sum(len(_ALPHANUMERIC.findall(" ".join(line))) for line in rest)
     return unlinked <= (1 - _LINK_SHARE) * len(_ALPHANUMERIC.findall(plain))
@@ -90,43 +80,15 @@ def _without(text: str, labels: list[str]) -> Iterator[str]:
 
 
 def is_near_duplicate(text: str, original: str) -> bool:
-    """Whether a page differs from another in a few words of prose alone.
-
-    Two networks' pages that differ only in a chain id or an address are both content. So no heading or fact may go.
-    """
-    if _headings_and_facts(text) - _headings_and_facts(original) or not nearly_same(text, original):
-        return False
+    """Whether a page that names no canonical is a copy all the same. It has to be long, and to differ even less."""
     ours = words(text)
-    return len(ours) >= _FEWEST_WORDS and not has_own_words(ours, words(original), _MOST_OWN_WORDS)
-
-
-def _headings_and_facts(text: str) -> Counter[str]:
-    """The facts of a line stay together, so that values which change places between table rows are noticed."""
-    lines = (line if line.startswith("#") else " ".join(facts) for line, facts in _with_facts(text))
-    return Counter(filter(None, lines))
-
-
-def _with_facts(text: str) -> Iterator[tuple[str, list[str]]]:
-    """Each line with its facts: all the words of code or of a table row, and elsewhere numbers, addresses and URLs.
-
-    A date or a version on a short line is no fact, since it is what tells copies of one page apart.
-    """
-    in_code = False
-    for line in text.split("\n"):
-        bare = line.lstrip(_LINE_MARKS)
-        in_code ^= bare.startswith("```")
-        if in_code or bare.startswith("|"):
-            yield line, words(line)
-        elif _MAY_HAVE_VALUES.search(line):
-            unstamped = _STAMP.sub("", line) if len(line) <= _STAMP_LENGTH else line
-            yield line, list(filter(_VALUE.search, words(unstamped)))
-        else:
-            yield line, []
+    is_close = len(ours) >= _FEWEST_WORDS and is_copy(text, original)
+    return is_close and not has_own_words(ours, words(original), _MOST_OWN_WORDS)
 
 
 def lines_of(text: str) -> set[str]:
     """Without the marks that change when a page is set inside another, such as a heading's level."""
-    return {line.lstrip(_LINE_MARKS) for line in text.split("\n")}
+    return {line.lstrip(LINE_MARKS) for line in text.split("\n")}
 
 
 def is_part(part: set[str], whole: set[str]) -> bool:
@@ -153,12 +115,12 @@ def only_repeats(text: str, parts: Iterable[str]) -> bool:
         return False
     if sum(len(words(line)) for line in own) > _MOST_OWN_WORDS:
         return False
-    lines_with_facts = (line for line, facts in _with_facts(text) if facts and not line.startswith("#"))
+    lines_with_facts = (line for line, facts in with_facts(text) if facts and not line.startswith("#"))
     return not own or not any(_unnumbered(line) in own for line in lines_with_facts)
 
 
 def _unnumbered(line: str) -> str:
-    return _NUMBERING.sub("", line.lstrip(_LINE_MARKS))
+    return _NUMBERING.sub("", line.lstrip(LINE_MARKS))
 
 
 def _length(lines: Iterable[str]) -> int:

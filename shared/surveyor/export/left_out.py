@@ -15,8 +15,8 @@ from surveyor.export import filters
 from surveyor.export.contents import Content, Contents
 from surveyor.export.manifest import LeftOut, Reason
 from surveyor.export.snapshot import CurrentPage, Snapshot
-from surveyor.http import urls
-from surveyor.ledger.duplicates import is_alias, nearly_same, url_order, words
+from surveyor.http import editions, urls
+from surveyor.ledger.duplicates import is_alias, is_copy, keeping_order, nearly_same, url_order, words
 
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 _BANDS, _HASHES_IN_A_BAND = 5, 3
@@ -50,7 +50,9 @@ def is_justified(claim: LeftOut, reasons: dict[str, Reason], snapshot: Snapshot,
     if others[0] in reasons and _REASONS.index(reasons[others[0]]) <= _REASONS.index(reason):
         return False
     if reason == "canonical":
-        return content.canonical == others[0] and nearly_same(text, original)
+        return content.canonical == others[0] and (is_copy if snapshot.version >= 3 else nearly_same)(text, original)
+    if snapshot.version >= 3 and editions.preference(others[0]) > editions.preference(page):
+        return False
     return filters.is_near_duplicate(text, original)
 
 
@@ -99,12 +101,13 @@ class _Search:
                     self._found[content.page] = ("canonical", [original.url])
 
     def _find_near_duplicates(self) -> None:
-        """Only among pages with the same first heading. The one with the shortest address stays."""
+        """Only among pages with the same first heading. The one that is first in `keeping_order` stays."""
         shared = "SELECT ifnull(heading, '') FROM content GROUP BY 1 HAVING min(sha256) != max(sha256)"
-        pages = self._select(f"ifnull(heading, '') IN ({shared})", "ifnull(heading, ''), length(url), url")
+        pages = self._select(f"ifnull(heading, '') IN ({shared})", "ifnull(heading, '')")
         for _, group in groupby(pages, lambda content: content.heading or ""):
             originals: dict[int, str] = {}  # by band
-            for content in (content for content in group if content.page not in self._found):
+            remaining = (content for content in group if content.page not in self._found)
+            for content in sorted(remaining, key=lambda content: keeping_order(content.url)):
                 text = self._text(content.page)
                 bands = list(_bands(text))
                 for page in dict.fromkeys(originals[band] for band in bands if band in originals):

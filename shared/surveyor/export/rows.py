@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from urllib.parse import quote
 
 from surveyor.entries import digest
@@ -10,15 +12,13 @@ from surveyor.export.manifest import ExportRow, File, Format, LeftOut, Manifest,
 from surveyor.export.snapshot import CurrentPage, Snapshot, Terms
 from surveyor.extract.metadata import Section, spans
 from surveyor.http import urls
-from surveyor.ledger.duplicates import url_order
+from surveyor.ledger.duplicates import keeping_order, url_order
 
 _SAFE_IN_FRAGMENTS = "!$&'()*+,/:;=?@~"  # RFC 3986, section 3.5
 _STEPS = """
 CREATE TABLE address AS SELECT page, url, sha256 FROM page WHERE page IN selected AND page NOT IN left_out;
 CREATE UNIQUE INDEX address_page ON address (page);
-CREATE TABLE leader AS SELECT page FROM (
-    SELECT page, row_number() OVER (PARTITION BY sha256 ORDER BY length(url), url) AS place FROM address
-) WHERE place = 1
+CREATE TABLE leader (page TEXT PRIMARY KEY)
 """
 
 
@@ -27,7 +27,7 @@ Progress = Callable[[str, int, int], None]
 
 
 class Rows:
-    """Each distinct text is exported once, under the shortest of its addresses. The others are its aliases."""
+    """Each distinct text is exported once, under one of its addresses. The others are its aliases."""
 
     def __init__(self, snapshot: Snapshot, left_out: list[LeftOut]) -> None:
         self._snapshot, self.left_out = snapshot, left_out
@@ -41,6 +41,11 @@ class Rows:
         )
         for statement in _STEPS.split(";"):
             db.execute(statement)
+        order = keeping_order if snapshot.version >= 3 else url_order
+        for _, same in groupby(db.execute("SELECT sha256, page, url FROM address ORDER BY sha256"), itemgetter(0)):
+            first, *others = same
+            leader = min(first, *others, key=lambda row: order(row[2])) if others else first
+            db.execute("INSERT INTO leader VALUES (?)", (leader[1],))
         add_alias = "INSERT OR IGNORE INTO address SELECT ?, ?, sha256 FROM address WHERE page = ?"
         copies = ((page["url"], page["of"][0]) for page in left_out if page["reason"] == "canonical" and page["of"])
         for aliases in (copies, snapshot.moves()):

@@ -12,6 +12,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from surveyor.current import State, state_of
@@ -64,9 +65,15 @@ class Later(NamedTuple):
     terms: list[Terms]  # of each change of settings, in order
 
 
+class _State(NamedTuple):
+    sha256: str | None
+    meta_sha256: str | None
+    moved_to: str | None
+
+
 class _Changes(NamedTuple):
     earlier: dict[str, str | None]  # each page that changed, with the digest of its text before, if it was current
-    texts: set[str]  # the digests of those pages' texts, before and after
+    texts: set[str]  # the digests of their texts, before and after, and of those to which a changed redirect leads
 
 
 @contextmanager
@@ -96,7 +103,7 @@ class Snapshot:
         self.hosts: set[str] = set()  # that the survey's settings have ever named
         self._site_files = [(0, False)]  # from which entry on, and whether the setting was on
         self._leaving, self._databases, self._fits = leaving, databases, _glob_test(selection)
-        self._changes = None if selection.since is None else _changes(log, selection.since, size, self._fits)
+        self._changes = None if selection.since is None else _changes(log, selection.since, size, self._fits, version)
         self._more_links = databases.enter_context(closing(sqlite3.connect("")))  # of the entries of type `links`
         self._more_links.execute("CREATE TABLE linking (page, url, ledger_index, links, links_sha256)")
         self.db = databases.enter_context(replay(self._noting_other_types(self._relevant_entries()), links=True))
@@ -265,19 +272,47 @@ def later_than(log: Log, size: int) -> Later:
     return later
 
 
-def _changes(log: Log, since: int, size: int, fits: Callable[[str], bool]) -> _Changes:
-    """A page has changed if it became current, ceased to be, or has another text or other metadata."""
-    query = "SELECT page, sha256, meta_sha256 FROM page"
-    with replay(log.entries(since, size)) as db:
-        after = {page: (sha256, meta) for page, sha256, meta in db.execute(query) if fits(page)}
-    changes = _Changes({}, set())
-    with replay(_entries(log, 0, since if after else 0, lambda page, sha256: page in after)) as db:
-        for page, now in after.items():
-            found = db.execute(f"{query} WHERE page = ?", (page,)).fetchone()
-            if (before := found[1:] if found else (None, None)) != now:
-                changes.earlier[page] = before[0]
-                changes.texts.update(filter(None, (before[0], now[0])))
+def _changes(log: Log, since: int, size: int, fits: Callable[[str], bool], version: int) -> _Changes:
+    """A page has changed if it became current, ceased to be, or has another text or other metadata.
+
+    From format 3, so has one that gained or lost an alias because a redirect began, ended or leads elsewhere.
+    """
+    after = _states(log.entries(since, size))
+    earlier = _states(_entries(log, 0, since if after else 0, partial(_is_among, after)))
+    changes, targets = _Changes({}, set()), set[str | None]()
+    for page, now in after.items():
+        before = earlier.get(page, _State(None, None, None))
+        if (before.sha256, before.meta_sha256) != (now.sha256, now.meta_sha256) and fits(page):
+            changes.earlier[page] = before.sha256
+            changes.texts.update(filter(None, (before.sha256, now.sha256)))
+        if before.moved_to != now.moved_to and version >= 3:
+            targets |= {before.moved_to, now.moved_to}
+    changes.texts.update(_texts_reached(log, size, filter(None, targets), after))
     return changes
+
+
+def _texts_reached(log: Log, size: int, targets: Iterable[str], known: dict[str, _State]) -> Iterator[str]:
+    """The digests of the current pages to which these addresses lead in the end."""
+    seen: set[str] = set()
+    for _ in range(_MOST_MOVES):
+        pages = set(map(urls.identity, targets)) - seen
+        seen |= pages
+        if unknown := pages - known.keys():
+            known |= _states(_entries(log, 0, size, partial(_is_among, unknown)))
+        states = [known[page] for page in pages if page in known]
+        yield from (state.sha256 for state in states if state.sha256)
+        targets = [state.moved_to for state in states if state.moved_to]
+
+
+def _is_among(pages: Collection[str], page: str, sha256: str | None) -> bool:
+    return page in pages
+
+
+def _states(entries: Iterable[tuple[int, Entry]]) -> dict[str, _State]:
+    with replay(entries) as db:
+        return {
+            page: _State(*state) for page, *state in db.execute("SELECT page, sha256, meta_sha256, moved_to FROM page")
+        }
 
 
 def _entries(

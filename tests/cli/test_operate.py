@@ -215,7 +215,12 @@ def test_status_and_the_crawls_last_lines_count_what_was_left_out(site, tmp_path
     assert "left out: 2 outside" in command("status", cwd=tmp_path).stdout
     assert json.loads(command("status", "--json", cwd=tmp_path).stdout)["left_out"] == {"include": 2}
     command("crawl", host.url("/1.0/"), cwd=tmp_path)
-    assert sorted(path for path in host.paths if path.startswith("/1.0")) == ["/1.0/", "/1.0/a", "/1.0/b", "/1.0/sitemap.xml"]
+    assert sorted(path for path in host.paths if path.startswith("/1.0")) == [
+        "/1.0/",
+        "/1.0/a",
+        "/1.0/b",
+        "/1.0/sitemap.xml",
+    ]
 
 
 @pytest.mark.parametrize("from_init", [False, True])

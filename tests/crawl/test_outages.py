@@ -4,6 +4,7 @@ import pytest
 
 from surveyor import open_data
 from surveyor.clock import DAY, HOUR, rfc3339
+from surveyor.extract import worker
 from tests.support.sites import NOINDEX, Answer, Everywhere, page, redirect, robots, words
 
 PATHS = [f"/{name}" for name in "abcdefgh"]
@@ -108,3 +109,17 @@ def test_temporary_redirects_to_a_forbidden_gate_delete_nothing_unless_they_last
 def test_a_page_about_an_error_is_read(surveyor, site, title, text):
     host = site({"/": page("/error", "/after"), "/error": page(title=title, text=text)})
     assert set(surveyor.crawl(host.url()).outcomes().values()) == {"read"} and len(surveyor.current()) == 3
+
+
+def test_a_page_whose_worker_was_killed_is_tried_again_soon(surveyor, site, clock, monkeypatch):
+    host, read = site(), worker._Worker.read
+
+    def killed_first(self, *arguments):
+        self._process.kill()
+        return read(self, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(worker._Worker, "read", killed_first)
+        assert [visit.reason for visit in surveyor.crawl(host.url())] == ["worker_killed"]
+    clock.sleep(601)
+    assert surveyor.crawl().outcomes() == {"/": "read"} and surveyor.audit() == []

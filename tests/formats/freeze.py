@@ -65,6 +65,7 @@ def live_through(scratch):
         with published(theirs) as bucket:
             copy(ours.path, bucket.url())
         command("read", site.url("/bookmark"), "--data", ours.path, check=True)
+    ours.survey.table.close()
     return ours.path
 
 

@@ -72,3 +72,17 @@ def test_the_first_run_on_a_store_of_format_1_works_out_what_is_current(tmp_path
     assert (urls.parts(visits[0].url).target, visits[0].outcome) == ("/excluded", "restored")
     assert visits.outcomes()["/large"] == "read"
     assert command("audit", surveyor.path).returncode == 0
+
+
+def test_a_store_of_format_2_gives_up_what_it_kept_on_a_guess(tmp_path, site):
+    """In `2-stale`, /tokens moved to a refusal in /auth/, four pages gave one notice, and /archived has noarchive."""
+    clock = JumpingClock(1_790_000_000.0 + 15.1 * 86400)
+    surveyor = Surveyor(unpack("2-stale", tmp_path), clock)
+    before = surveyor.current()
+    assert surveyor.files_with("zqtokens") and len(found(surveyor.path, "zqm0")) == 1
+    surveyor.home.publish()
+    assert surveyor.files_with("zqtokens") == [] and surveyor.current() == before
+    clock.pass_days(15)
+    host = site({"/archived": page(head="<meta name=robots content=noarchive>")})
+    assert surveyor.crawl(client=Relocated(clock, host)).outcomes()["/archived"] == "withdrawn"
+    assert surveyor.files_with("zqarchived") == [] and surveyor.audit() == []

@@ -11,6 +11,7 @@ from surveyor.crawler.models import Page, pages_of
 from surveyor.crawler.withdrawal import withdraw
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.recovery import recover
+from surveyor.operate import ask_for
 from surveyor.store.records import scan
 from surveyor.tlog.keys import KeyFile
 from surveyor.tlog.source import open_source
@@ -39,6 +40,7 @@ class History:
             self.outage,
             self.jump,
             self.ban,
+            self.refresh,
         )
         self.chance.choice(events)(self.chance.choice(PATHS))
         self.clock.sleep(self.chance.choice([HOUR, 1.1 * DAY, 2.1 * DAY, 15 * DAY, 15 * DAY]))
@@ -83,6 +85,11 @@ class History:
         self.clock.time -= ahead
         if self.chance.random() < 0.5:
             self.surveyor.crawl()
+
+    def refresh(self, path):
+        self.edit(path)
+        ask_for(self.surveyor.survey, [self.host.url(path)] * self.chance.randrange(2), print)
+        self.surveyor.crawl(asked_only=True)
 
     def ban(self, path):
         withdraw(self.surveyor.survey, self.host.url(path))

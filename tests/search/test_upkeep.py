@@ -87,12 +87,13 @@ def test_old_versions_do_not_pile_up(tmp_path):
     assert found(tmp_path, "zq19yak") == ["https://docs.example/a"]
 
 
-def test_the_holders_of_a_text_are_listed_from_every_source(surveyor, docs):
+def test_the_kept_holders_of_a_text_are_listed_without_indexing_our_own(surveyor, docs):
     (hit,) = hits(surveyor.path, "zqalpaca")
     index_pages(surveyor.path, {"twin": surveyor.text(hit.sha256), "unlike": "# Other\n"})
     index.remove(own_file(surveyor.path))
     held = [(each.url, each.source) for each in Library(surveyor.path).holders([hit.sha256, "0" * 64])]
-    assert held == [(docs.url("/a"), "local"), ("https://docs.example/twin", "elsewhere")]
+    assert held == [("https://docs.example/twin", "elsewhere")]
+    assert not own_file(surveyor.path).exists()
 
 
 def test_a_corpus_is_put_only_to_its_uses_and_so_is_its_mirror(surveyor, docs, other):

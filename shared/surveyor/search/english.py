@@ -38,10 +38,7 @@ _ALIKE = """
     install setup | build compile | send transmit | hide suppress | restore recover | define declare | add append
     iterate loop | image picture | reduce shrink decrease | increase raise | program command | compare diff
 """
-SYNONYMS: dict[str, tuple[str, ...]] = {}
-for _group in map(str.split, _ALIKE.strip().replace("\n", "|").split("|")):
-    for _word in _group:
-        SYNONYMS[_word] = tuple(dict.fromkeys((*SYNONYMS.get(_word, ()), *(each for each in _group if each != _word))))
+SYNONYMS = [group.split() for line in _ALIKE.strip().splitlines() for group in line.split("|")]
 
 # Words that mark an error message.
 COMPLAINTS = _words(

@@ -164,13 +164,8 @@ class SearchIndex:
         sql = f"SELECT id, {_RECORD}, {', '.join(PageRow._fields[2:])} FROM page WHERE {condition} ORDER BY id"
         return [PageRow(row[0], IndexedPage._make(row[1:6]), *row[6:]) for row in self.db.execute(sql, values)]
 
-    def records(self) -> Iterator[IndexedPage]:
-        """Every current page, pending ones too."""
-        sql = f"SELECT {_RECORD} FROM page UNION ALL SELECT {_RECORD} FROM pending"
-        return map(IndexedPage._make, self.db.execute(sql))
-
     def readings(self) -> Iterator[tuple[str, str]]:
-        """The same pages' URLs, and when each was read."""
+        """The URL of every current page, pending ones too, and when it was read."""
         return self.db.execute("SELECT url, fetched_at FROM page UNION ALL SELECT url, fetched_at FROM pending")
 
     def pending(self, limit: int = -1) -> list[IndexedPage]:
@@ -198,6 +193,15 @@ class SearchIndex:
         sql = f"SELECT * FROM passage_{page.shard} WHERE id >= ? AND id < ? ORDER BY id"
         rows = self.db.execute(sql, (page.id << PAGE_SHIFT, page.id + 1 << PAGE_SHIFT))
         return {row[0]: Passage._make(row[1:]) for row in rows}
+
+    def opening(self, page: PageRow, length: int) -> str:
+        """The start of its text."""
+        sql = f"SELECT text FROM passage_{page.shard} WHERE id >= ? AND id < ?"
+        text = ""
+        for (part,) in self.db.execute(sql, (page.id << PAGE_SHIFT, page.id + 1 << PAGE_SHIFT)):
+            if len(text := text + part) >= length:
+                break
+        return text[:length]
 
     def text(self, page: PageRow) -> str:
         return "".join([passage.text for passage in self.passages(page).values()])

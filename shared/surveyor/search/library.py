@@ -138,14 +138,13 @@ class Library:
             return sites(own, crawl) + [site for index in indexes if index is not own for site in sites(index, None)]
 
     def holders(self, digests: Collection[str]) -> list[Copy]:
-        """The current pages, bookmarks and mirrored pages that have any of these texts. Nothing new is indexed."""
-        wanted = set(digests)
-        with self._indexes(seconds=0) as indexes:
+        """The bookmarks and mirrored pages that have any of these texts."""
+        with self._indexes(own=False) as indexes:
             return [
-                Copy(page.url, index.source, page.sha256)
+                Copy(page.record.url, index.source, sha256)
                 for index in indexes
-                for page in index.records()
-                if page.sha256 in wanted
+                for sha256 in sorted(digests)
+                for page in index.holders(sha256)
             ]
 
     def rebuild(self, progress: Progress = no_progress) -> int:

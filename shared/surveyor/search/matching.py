@@ -9,11 +9,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from surveyor.search import english
 from surveyor.search.index import LENGTH_STEPS, PAGE_SHIFT, PageRow, SearchIndex, Shard
 from surveyor.search.names import TypedName, name_tag, owner_tag
 from surveyor.search.passages import heading_tag, keyword_tag
@@ -31,7 +31,9 @@ _STEMS_TRIED, _PASSAGES_FOR_SPELLING = 3, 12
 INDEX_SHIFT = 56
 
 _IN_HEADING, _WHOLE_HEADING, _DEFINES = 0.5, 1.0, 2.5
-_WORTH = {Role.VALUE: 0.3, Role.FILLER: 0.4}
+_WORTH = {Role.VALUE: 0.3, Role.FILLER: 0.6}
+ALIKE = 0.7  # what a synonym counts for
+_KNOWN = {word for group in english.SYNONYMS for word in group}  # none of these is a slip
 _BY_LENGTH = [1 / (0.8 + 0.045 * step) for step in range(LENGTH_STEPS)]
 
 
@@ -53,15 +55,11 @@ class Postings:
     estimate: float = 0  # how many there are in all
     unfinished: list[_Part] = field(default_factory=list)  # shards with more matches than `keys` has
 
-    @cached_property
-    def by_page(self) -> Counter[int]:
-        return Counter([key >> PAGE_SHIFT for key in self.keys])
-
 
 class Matches(NamedTuple):
     query: Query  # as it was searched for, once terms that no page has were replaced
     postings: list[Postings]  # for each of its terms
-    rarity: list[float]  # for each of its terms
+    rarity: list[float]  # for each of its terms, and 0 for one that nothing matches
     scores: dict[int, float]  # by passage key
     replaced: list[tuple[Term, list[Term]]]
     complete: bool  # every matching passage is in `scores`
@@ -96,20 +94,22 @@ class Matcher:
         in_headings = [self._sample(_expression(term, heading=True)) for term in query.terms]
         whole = self._sample(_quoted(heading_tag(query.text)))
         definitions = [self._sample(expression) for expression in _definitions(query.name)]
-        self._finish([*postings, *in_headings, whole, *definitions])
+        alike = [self._sample(_expression(term.loosely)) if term.alike else Postings("") for term in query.terms]
+        self._finish(alike, self._finish([*postings, *in_headings, whole, *definitions], BUDGET))
         self._combine(postings, in_headings, definitions)
-        rarity = [_rarity(each.estimate, self._passages) * _WORTH.get(term.role, 1) for term, each in found.items()]
+        rarity: list[float] = []
         scores: dict[int, float] = defaultdict(float)
-        for weight, in_text, in_title in zip(rarity, postings, in_headings, strict=True):
-            by_length = [weight * factor for factor in _BY_LENGTH]
-            for key in in_text.keys:
-                scores[key] += by_length[key % LENGTH_STEPS]
+        for term, in_text, loosely, in_title in zip(query.terms, postings, alike, in_headings, strict=True):
+            matching = in_text.estimate or loosely.estimate
+            rarity.append(weight := _rarity(matching, self._passages) * _WORTH.get(term.role, 1) * bool(matching))
+            _add_by_length(scores, in_text.keys, weight)
+            _add_by_length(scores, loosely.keys - in_text.keys, weight * ALIKE)
             _add(scores, in_title.keys, weight * _IN_HEADING)
         _add(scores, whole.keys, (sum(rarity) or 1) * _WHOLE_HEADING)
         for defining in definitions:
-            _add(scores, defining.keys, sum(rarity) * _DEFINES)
+            _add(scores, defining.keys, (sum(rarity) or 1) * _DEFINES)
         if phrases := [each for term, each in found.items() if term.required]:
-            pages = set.intersection(*(set(each.by_page) for each in phrases))
+            pages = set.intersection(*({key >> PAGE_SHIFT for key in each.keys} for each in phrases))
             scores = {key: scores[key] for each in phrases for key in each.keys if key >> PAGE_SHIFT in pages}
         return Matches(query, postings, rarity, scores, replaced, not any(each.unfinished for each in postings))
 
@@ -132,7 +132,7 @@ class Matcher:
         attempts = 0
         for term in self._query.terms:
             found[term] = self._sample(_expression(term))
-            if found[term].keys or term.role is not Role.WORD or attempts == _MOST_MENDED:
+            if found[term].keys or term.role is not Role.WORD or term.words[0] in _KNOWN or attempts == _MOST_MENDED:
                 continue
             attempts += 1
             others = {each: self._sample(_expression(each)) for each in self._substitutes(term)}
@@ -202,9 +202,8 @@ class Matcher:
             postings.unfinished.append(part)
         return postings
 
-    def _finish(self, samples: list[Postings]) -> None:
-        """List all the matches of as many as the budget allows, rarest first."""
-        left = BUDGET
+    def _finish(self, samples: list[Postings], left: int) -> int:
+        """List all the matches of as many as a budget allows, rarest first. Gives what is left of it."""
         for postings in sorted(samples, key=lambda each: each.estimate):
             # The matches of a word are often bunched, so an estimate that is a little too high is put to the test.
             small = self._passages <= 4 * BUDGET
@@ -215,6 +214,7 @@ class Matcher:
                 if left >= 0:
                     del postings.unfinished[0]
             postings.estimate = max(postings.estimate if postings.unfinished else 0, len(postings.keys))
+        return left
 
     def _combine(self, postings: list[Postings], in_headings: list[Postings], definitions: list[Postings]) -> None:
         """Find the common terms where they matter most: all in one passage, beside a rare term, or in a heading."""
@@ -252,6 +252,12 @@ def _holds(part: _Part, page_key: int) -> bool:
 def _add(scores: dict[int, float], keys: Iterable[int], amount: float) -> None:
     for key in keys:
         scores[key] += amount
+
+
+def _add_by_length(scores: dict[int, float], keys: Iterable[int], amount: float) -> None:
+    by_length = [amount * factor for factor in _BY_LENGTH]
+    for key in keys:
+        scores[key] += by_length[key % LENGTH_STEPS]
 
 
 def _quoted(tokens: str) -> str:

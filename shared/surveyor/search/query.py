@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from surveyor.errors import UsageError
@@ -12,7 +14,7 @@ from surveyor.http import editions
 from surveyor.search import english
 from surveyor.search.names import TypedName
 from surveyor.search.scope import Scope, place_named
-from surveyor.search.words import UNSPACED, spelt_alike, words_of
+from surveyor.search.words import UNSPACED, spelt_alike, stems, words_of
 
 MAX_QUERY_LENGTH = 2000
 MAX_PHRASE_WORDS = 100  # each has its positions compared in every passage that holds them all
@@ -21,6 +23,7 @@ MAX_WORDS_SOUGHT = 20  # of a longer query, the first and last ten: a pasted tra
 _PIECE = re.compile(r'["“„]([^"“”]*)["”“]|([^\s"“”„]+)')
 _UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 _NUMBERED_NAME = re.compile(r"\W*([A-Za-z]{2,})-?([0-9]+)\W*")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+[.,?!]*")
 _BETWEEN_NAMES = re.compile(r"[(){}\[\],;=]")
 _CONTRACTION = re.compile(r"\b\w+n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b", re.IGNORECASE)
 _SEVERITY = re.compile(r"^\s*(?:error|fatal|warning|panic):\s+(?=\S)", re.IGNORECASE)
@@ -53,6 +56,7 @@ class Term(NamedTuple):
     typed: str
     spellings: tuple[tuple[str, ...], ...]
     role: Role = Role.WORD
+    alike: tuple[str, ...] = ()  # words that count for it, though for less
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -61,6 +65,11 @@ class Term(NamedTuple):
     @property
     def required(self) -> bool:
         return self.role is Role.PHRASE
+
+    @property
+    def loosely(self) -> "Term":
+        """The words that count for it, as a term of their own."""
+        return Term(self.typed, tuple((word,) for word in self.alike))
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,8 @@ def parse(typed: str, site: str | None = None, version: str | None = None) -> Qu
     if any(len(term.words) > MAX_PHRASE_WORDS for term in terms):
         raise UsageError(f"a phrase may have {MAX_PHRASE_WORDS} words at most")
     text = " ".join(quoted or bare for quoted, bare in pieces).strip()
-    return Query(text, telling(_with_keywords(terms or list(terms_of(text)))), scope)
+    terms = _with_keywords(terms or list(terms_of(text)))
+    return Query(text, telling(_with_alike(terms)), scope)
 
 
 def _without_filters(
@@ -172,6 +182,37 @@ def _with_keywords(terms: list[Term]) -> list[Term]:
         pairs += [terms[0].words + terms[1].words] if len(terms) == 2 else []
         marked[place] = Term(term.typed, (term.words, *dict.fromkeys(pairs)), Role.KEYWORD)
     return marked
+
+
+def _with_alike(terms: list[Term]) -> list[Term]:
+    """In a question, `delete` also stands for `remove`, and `check out` for `checkout`. Code stays as it is."""
+    if len(terms) < 2:
+        return terms
+    plain = [term.words[0] if _is_plain(term) else "" for term in terms]
+    stem_of, marked = stems(set(plain)), []
+    for place, (term, word) in enumerate(zip(terms, plain, strict=True)):
+        if word:
+            pairs = (plain[start : start + 2] for start in (place - 1, place) if 0 <= start < len(terms) - 1)
+            joined = ["".join(pair) for pair in pairs if all(pair) and english.STOP_WORDS.isdisjoint(pair)]
+            role = Role.FILLER if word in english.FILLERS else term.role
+            term = term._replace(role=role, alike=(*_synonyms().get(stem_of[word], ()), *joined))
+        marked.append(term)
+    return marked
+
+
+def _is_plain(term: Term) -> bool:
+    return term.role is Role.WORD and _PLAIN_WORD.fullmatch(term.typed) is not None
+
+
+@cache
+def _synonyms() -> dict[str, list[str]]:
+    """By stem."""
+    stem_of = stems({word for group in english.SYNONYMS for word in group})
+    found: dict[str, list[str]] = defaultdict(list)
+    for group in english.SYNONYMS:
+        for word in group:
+            found[stem_of[word]] += (other for other in group if stem_of[other] != stem_of[word])
+    return dict(found)
 
 
 def telling(terms: list[Term]) -> tuple[Term, ...]:

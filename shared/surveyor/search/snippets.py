@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
 from typing import NamedTuple
 
 from surveyor.extract import markdown
@@ -26,24 +27,33 @@ class Piece(NamedTuple):
 class Finder:
     """Finds terms among words, in every form that the index takes for the same word and in no other."""
 
-    def __init__(self, terms: Sequence[Term], vocabulary: Iterable[str]) -> None:
-        """`vocabulary` has all the words that will be looked through."""
-        asked = {word for term in terms for words in term.spellings for word in words}
-        self._stems = stems(asked)
-        # Stemming changes the last two letters of a stem at most: `possibility` gives `possibl`, and `hoping` `hope`.
-        leads = tuple({stem[: max(len(stem) - 2, 2)] for stem in self._stems.values()})
-        forms = stems({word for word in vocabulary if word.startswith(leads)} - asked)
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self._stems = stems({word for term in terms for words in term.spellings for word in words})
+        self._tried, self._count = set(self._stems), len(terms)
+        self._by_first_stem: dict[str, list[tuple[int, list[str]]]] = defaultdict(list)
+        for number, term in enumerate(terms):
+            for spelling in dict.fromkeys(tuple(map(self._stems.__getitem__, words)) for words in term.spellings):
+                self._by_first_stem[spelling[0]].append((number, list(spelling[1:])))
+
+    def learn(self, vocabulary: set[str]) -> None:
+        """Every word that will be looked through has to be given here first."""
         wanted = set(self._stems.values())
-        self._stems |= {word: stem for word, stem in forms.items() if stem in wanted}
-        self._spellings = [[[self._stems[word] for word in words] for words in term.spellings] for term in terms]
+        # Stemming changes the last two letters of a stem at most: `possibility` gives `possibl`, and `hoping` `hope`.
+        leads = tuple({stem[: max(len(stem) - 2, 2)] for stem in wanted})
+        forms = {word for word in vocabulary - self._tried if word.startswith(leads)}
+        self._stems |= {word: stem for word, stem in stems(forms).items() if stem in wanted}
+        self._tried |= vocabulary
 
     def places(self, words: Sequence[str]) -> list[list[range]]:
-        """For each term, the runs of `words` that match it."""
-        positions: dict[str, list[int]] = defaultdict(list)
+        """For each term, the runs of `words` that match it, in order."""
+        found: list[list[range]] = [[] for _ in range(self._count)]
         known = self._stems
-        for position in [position for position, word in enumerate(words) if word in known]:
-            positions[known[words[position]]].append(position)
-        return [[run for spelling in spellings for run in _runs(spelling, positions)] for spellings in self._spellings]
+        for start in compress(count(), map(known.__contains__, words)):
+            for number, rest in self._by_first_stem.get(known[words[start]], ()):
+                end = start + 1 + len(rest)
+                if not rest or list(map(known.get, words[start + 1 : end])) == rest:
+                    found[number].append(range(start, end))
+        return found
 
     def spans(self, text: str) -> list[tuple[int, int, int]]:
         """The start, end and term number of each match, in order."""
@@ -79,15 +89,9 @@ class Finder:
 
 
 def finder_for(terms: Sequence[Term], texts: Iterable[str]) -> Finder:
-    return Finder(terms, {word for text in texts for word in words_of(text)})
-
-
-def _runs(spelling: list[str], positions: Mapping[str, list[int]]) -> list[range]:
-    starts: Iterable[int] = positions.get(spelling[0], ())
-    for offset, stem in enumerate(spelling[1:], 1):
-        following = set(positions.get(stem, ()))
-        starts = [start for start in starts if start + offset in following]
-    return [range(start, start + len(spelling)) for start in starts]
+    finder = Finder([term._replace(spellings=term.spellings + term.loosely.spellings) for term in terms])
+    finder.learn({word for text in texts for word in words_of(text)})
+    return finder
 
 
 def _pieces(text: str, spans: Iterable[tuple[int, int, int]]) -> Iterator[Piece]:

@@ -91,14 +91,14 @@ def test_nothing_is_written_when_nothing_has_changed(surveyor, site, clock):
     assert publish(surveyor) == []
 
 
-def test_a_tick_writes_the_head_and_now_and_then_a_chunk(surveyor, wide):
+def test_a_tick_writes_the_head_and_the_feed_and_now_and_then_a_chunk(surveyor, wide):
     wide(hosts=4, pages=70)
     publish(surveyor)
     ticks = []
     while surveyor.crawl(pages=6):
         ticks.append(publish(surveyor))
-    assert max(map(len, ticks)) == 2
-    assert sum(map(len, ticks)) < 1.2 * len(ticks)
+    assert max(map(len, ticks)) == 3
+    assert sum(map(len, ticks)) < 2.2 * len(ticks)
     assert journalled(surveyor) == logged(surveyor)
 
 
@@ -228,3 +228,19 @@ def test_an_ordinary_tick_does_not_import_jinja(surveyor, site):
         print("jinja2" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script, surveyor.path], text=True) == "False\n"
     assert (surveyor.public / "site/head.json").is_file()
+
+
+def test_many_hosts_are_described_alike_in_batches_and_through_another_map(surveyor, wide, monkeypatch):
+    wide(hosts=5, pages=5)
+    surveyor.crawl(pages=12)
+    publish(surveyor)
+    whole, calls = site_files(surveyor), []
+
+    def each(function, items):
+        calls.append(len(items))
+        return map(function, items)
+
+    monkeypatch.setattr("surveyor.site.publisher._HOSTS_AT_ONCE", 2)
+    monkeypatch.setattr("surveyor.site.publisher._FEW_HOSTS", 1)
+    publish_site(Survey(surveyor.survey.table, surveyor.survey.files, surveyor.clock), each)
+    assert (site_files(surveyor), calls) == (whole, [2, 2, 2, 2, 1, 1])

@@ -27,6 +27,7 @@ from surveyor.crawler.status import (
 )
 from surveyor.entries import Outcome, Visit
 from surveyor.errors import SurveyorError, UsageError
+from surveyor.ledger.head import Stamping, stamping_of
 
 commands = typer.Typer()
 
@@ -50,11 +51,12 @@ _EARLY = {
 def status(data: Data = DEFAULT_DATA, stack: Stack = None, as_json: Json = False) -> None:
     """Show each host's progress, and what was left out."""
     home = _surveyed(data, stack)
-    report = _gather(home)
+    stamping = stamping_of(home.survey)
+    report = _gather(home, stamping)
     if as_json:
         say_json(stamped(report))
     else:
-        say("\n".join(_status_lines(report, home.survey.clock.now())))
+        say("\n".join(_status_lines(report, stamping, home.survey.clock.now())))
 
 
 def _surveyed(data: Path, stack: str | None) -> Home:
@@ -65,7 +67,7 @@ def _surveyed(data: Path, stack: str | None) -> Home:
     return home
 
 
-def _gather(home: Home) -> dict[str, Any]:
+def _gather(home: Home, stamping: Stamping | None) -> dict[str, Any]:
     survey, now = home.survey, home.survey.clock.now()
     user_agent, hosts, tick = survey.settings.identity.user_agent, list(survey.hosts()), planner.last_tick(survey)
     reports, times = [host_report(survey, host) for host in hosts], finishing_times(survey, hosts)
@@ -90,6 +92,7 @@ def _gather(home: Home) -> dict[str, Any]:
         "last_tick_pages": tick.planned if tick.at else None,
         "paused": home.paused,
         "stalled": state == Activity.STALLED,
+        "timestamp": stamping.as_dict() if stamping else None,
         "dead_letters": home.dead_letters(),
         "hosts": [
             _host(report, prospect.hindrance, seconds, now)
@@ -112,7 +115,7 @@ def _origin(origin: OriginReport, now: float) -> dict[str, Any]:
     return asdict(origin) | {"rules": list(map(str, origin.rules)), "next_at": next_at}
 
 
-def _status_lines(report: dict[str, Any], now: float) -> Iterator[str]:
+def _status_lines(report: dict[str, Any], stamping: Stamping | None, now: float) -> Iterator[str]:
     width = max((len(row["host"]) for row in report["hosts"]), default=4)
     yield (
         f"{'host':<{width}}"
@@ -135,6 +138,8 @@ def _status_lines(report: dict[str, Any], now: float) -> Iterator[str]:
     if report["last_tick_at"]:
         planned = count(report["last_tick_pages"], "page")
         yield f"Last tick: {when(report['last_tick_at'], now)}, with {planned} planned."
+    if stamping:
+        yield stamping.summary
     if report["dead_letters"] is not None:
         yield f"Dead letters: {report['dead_letters']:,}."
     yield f"{'Public store' if report['publish'] else 'Private store, not to be passed on'}: {report['public']}"

@@ -4,15 +4,16 @@ It is the one file of the site that an ordinary tick rewrites. It holds no page'
 """
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
 from surveyor.clock import DAY, HOUR, MINUTE
 from surveyor.crawler.activity import Phase
 from surveyor.errors import UsageError
+from surveyor.settings import Settings
 from surveyor.site.hosts import HostState
-from surveyor.site.journal import CHUNK_ROWS, Journal, VisitRow
+from surveyor.site.journal import Journal, VisitRow
 
 HEAD_KEY = "site/head.json"
 HEAD_VERSION = 3
@@ -60,6 +61,25 @@ class Terms(BaseModel):
     delay_factor: float
     longest_wait_seconds: float  # that `delay_factor` can bring about
 
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        limits = settings.limits
+        return cls(
+            name=settings.identity.name,
+            tick_seconds=limits.tick_seconds,
+            revisit_seconds=limits.revisit_seconds,
+            publish=settings.publish,
+            delay_factor=limits.delay_factor,
+            longest_wait_seconds=limits.max_crawl_delay_seconds,
+        )
+
+
+class Stamping(BaseModel):
+    """How things stand with the timestamp authority."""
+
+    summary: str
+    trouble: bool
+
 
 class SiteHead(BaseModel):
     v: Literal[3] = 3
@@ -68,6 +88,7 @@ class SiteHead(BaseModel):
     last_reroute: str = ""  # the sort key of the last Reroute that has been taken in
     terms: Terms | None = None
     activity: list[Phase] = []
+    stamping: Stamping | None = None
     last_request_at: float | None = None
     hosts: list[HostState] = []
     other_hosts: dict[str, str] = {}  # the journals' folders of hosts that were asked for a site file and no page
@@ -76,7 +97,7 @@ class SiteHead(BaseModel):
     recent: list[VisitRow] = []  # newest first
     chart: VisitChart = VisitChart()
     folder: str = ""  # of the journals' chunks
-    chunk_rows: int = CHUNK_ROWS
+    chunk_rows: int = 0
     journals: dict[str, Journal] = {}
 
     def journal(self, name: str) -> Journal:

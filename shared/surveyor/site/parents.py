@@ -14,10 +14,10 @@ _BUNDLES_KEPT, _LINKERS_KEPT = 32, 4096
 
 
 class Parents:
-    """For one batch of entries: it keeps the index files and the bundles that it has read."""
+    """For one batch of entries: it keeps the bundles that it has read."""
 
-    def __init__(self, log: OwnLog) -> None:
-        self._log, self._index = log, UrlIndex(log.source)
+    def __init__(self, log: OwnLog, index: UrlIndex) -> None:
+        self._log, self._index = log, index
         self._bundle = lru_cache(_BUNDLES_KEPT)(log.bundle)
         self._linker = lru_cache(_LINKERS_KEPT)(self._read_linker)
 

@@ -6,6 +6,7 @@ writes it, so a publisher may die at any write, or run beside another.
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from surveyor.clock import epoch
@@ -16,21 +17,27 @@ from surveyor.current import read_at, state_of
 from surveyor.entries import fingerprint
 from surveyor.errors import Conflict
 from surveyor.http import urls
+from surveyor.ledger.head import stamping_of
 from surveyor.ledger.reader import OwnLog
 from surveyor.ledger.schema import Entry
+from surveyor.ledger.url_index import UrlIndex
 from surveyor.ledger.versions import ChangeKind
-from surveyor.site.changes import ChangeFinder
-from surveyor.site.head import HEAD_KEY, HEAD_VERSION, Plate, SiteHead, Terms, parse_head
+from surveyor.site import journal
+from surveyor.site.changes import change_rows
+from surveyor.site.feed import publish_feed
+from surveyor.site.head import HEAD_KEY, HEAD_VERSION, Plate, SiteHead, Stamping, Terms, parse_head
 from surveyor.site.hosts import HostPublisher, folder_of
 from surveyor.site.journal import ADDED, ALTERED, FILES, REROUTED, ChunkLost, FileRow, RerouteRow, VisitRow, file_excess
 from surveyor.site.pages import publish_pages
 from surveyor.site.parents import Parents
-from surveyor.store.ports import Files, Table
+from surveyor.store.ports import Each, Files, Table
 from surveyor.store.records import decode
 from surveyor.tlog.tiles import WIDTH
 
 _BATCH = 10_000  # entries taken in for one write of the head
 _LOOKED_UP_AT_ONCE = 1000
+_HOSTS_AT_ONCE = 400  # their rules fit in the policy's cache together
+_FEW_HOSTS = 100  # the rules of so few are most likely cached already
 _ATTEMPTS = 10
 _RECENT = 8
 _PLATES = 20
@@ -38,13 +45,16 @@ _NAME_DIGITS = 12
 _FORMAT_1_FOLDERS = ("site/hosts/", "site/robots/")
 
 
-def publish_site(survey: Survey) -> None:
-    """Write what has changed: usually the head alone, and nothing when nothing has."""
+def publish_site(survey: Survey, each: Each = map) -> None:
+    """Write what has changed: usually the head and the feed, and nothing when nothing has.
+
+    The hosts are looked at through `each`, so it may use threads only if the store allows that.
+    """
     survey.refresh()
     publish_pages(survey.files, survey.settings if survey.stored_settings else None, survey.policy.former_names)
     for attempt in range(1, _ATTEMPTS + 1):
         try:
-            while not _advance(survey):
+            while not _advance(survey, each):
                 pass
             return
         except (Conflict, ChunkLost) as setback:  # the publisher that got there first may have known less than we do
@@ -54,7 +64,7 @@ def publish_site(survey: Survey) -> None:
                 survey.files.delete(HEAD_KEY)  # the journals are filled again from the start of the ledger
 
 
-def _advance(survey: Survey) -> bool:
+def _advance(survey: Survey, each: Each) -> bool:
     """Take in one batch of entries. True once the head has caught up."""
     files = survey.files
     old = files.get(HEAD_KEY)
@@ -66,14 +76,16 @@ def _advance(survey: Survey) -> bool:
     has_all_reroutes = _take_reroutes(survey.table, head)
     if (head.size, head.last_reroute) != progress:
         file_excess(files, head.folder, head.journals)
-    _describe_survey(survey, head)
+    _describe_survey(survey, head, each)
     if not head.plates and progress[0] < head.size == log.size and any(host.read for host in head.hosts):
         head.plates = list(islice(_earlier_plates(log), _PLATES))
     if head.plates[:1] != shown:
         head.plate = _stored_entry(log, head.plates[0].entry) if head.plates else None
     if (new := head.model_dump_json().encode()) != old:
         files.swap(HEAD_KEY, old, new)
-    return head.size >= log.size and has_all_reroutes
+    if has_caught_up := head.size >= log.size and has_all_reroutes:
+        publish_feed(files, head)
+    return has_caught_up
 
 
 def _new_head(files: Files, log: OwnLog) -> SiteHead:
@@ -81,33 +93,34 @@ def _new_head(files: Files, log: OwnLog) -> SiteHead:
     for folder in (*_FORMAT_1_FOLDERS, f"site/journals/{fingerprint(log.origin)}/"):  # the last is format 2's
         for key in files.keys(folder):
             files.delete(key)
-    return SiteHead(log=log.origin, folder=f"site/journals/{fingerprint(log.origin, HEAD_VERSION)}")
+    folder = f"site/journals/{fingerprint(log.origin, HEAD_VERSION)}"
+    return SiteHead(log=log.origin, folder=folder, chunk_rows=journal.CHUNK_ROWS)
 
 
-def _describe_survey(survey: Survey, head: SiteHead) -> None:
-    prospects = [activity.prospect(survey, host) for host in survey.hosts()] if survey.stored_settings else []
-    head.activity = activity.timeline(survey, prospects)
-    if survey.stored_settings:
-        settings, limits = survey.settings, survey.limits
-        head.terms = Terms(
-            name=settings.identity.name,
-            tick_seconds=limits.tick_seconds,
-            revisit_seconds=limits.revisit_seconds,
-            publish=settings.publish,
-            delay_factor=limits.delay_factor,
-            longest_wait_seconds=limits.max_crawl_delay_seconds,
-        )
-        head.hosts = list(map(HostPublisher(survey, head.hosts).state, prospects))
+def _describe_survey(survey: Survey, head: SiteHead, each: Each) -> None:
+    hosts, prospects = survey.hosts(), list[activity.Prospect]()
+    publisher, head.hosts = HostPublisher(survey, head.hosts), []
+    while survey.stored_settings and (some := list(islice(hosts, _HOSTS_AT_ONCE))):
+        if len(some) > _FEW_HOSTS:
+            survey.policy.read_ahead(some)
+        prospects += each(partial(activity.prospect, survey), some)
+        head.hosts += each(publisher.state, prospects[-len(some) :])
     for host in head.hosts:
         head.other_hosts.pop(host.host, None)
+    head.activity = activity.timeline(survey, prospects)
+    if survey.stored_settings:
+        head.terms = Terms.of(survey.settings)
+        stamping = stamping_of(survey)
+        head.stamping = Stamping(summary=stamping.summary, trouble=bool(stamping.trouble)) if stamping else None
 
 
 def _take_entries(table: Table, log: OwnLog, head: SiteHead) -> None:
     stop = min(head.size + _BATCH, log.size)
-    entries, changes, parents = log.entries(head.size, stop), ChangeFinder(log), Parents(log)
+    entries, url_index = log.entries(head.size, stop), UrlIndex(log.source)
+    parents = Parents(log, url_index)
     while some := list(islice(entries, _LOOKED_UP_AT_ONCE)):
         visits = [(index, entry) for index, entry in some if entry["type"] == "visit"]
-        for change in (row for index, entry in visits for row in changes.rows(index, entry)):
+        for change in change_rows(log, visits, url_index):
             head.journal(ADDED if change.change == ChangeKind.ADDED else ALTERED).rows.append(change)
         site_files = [_file_row(index, entry) for index, entry in some if entry["type"] == "file"]
         _take_rows(head, _visit_rows(table, parents, visits), site_files)

@@ -1,6 +1,5 @@
 // One URL's record: its text or why there is none, what changed, its visits, and the links followed to it and from it.
 
-import { difference } from "./diff.js";
 import { attempt, byId, command, el, fetchMore, fill, inSteps, link, notice, part, table } from "./dom.js";
 import {
   address,
@@ -20,10 +19,10 @@ import { NO_HASHING, WIDTH, canHash, isIncluded, openLedger } from "./ledger.js"
 import { alarm, blankPlate, plate, withdrawnPlate } from "./plate.js";
 import { SOURCE, hostJournal, latest, readHead } from "./store.js";
 import { loadSurface, spellings } from "./urls.js";
+import { whatChanged } from "./versions.js";
 import { fateWords, movedTo, outcomeMark, stateAfter, statusWords } from "./visits.js";
 
 const BUNDLES_AT_ONCE = 2; // each is a few hundred kilobytes
-const BUNDLES_FOR_VERSIONS = 8; // past this, versions are compared only on request
 const LINKS_AT_ONCE = 30;
 const SITE_FILES_SEARCHED = 500; // of the latest requests, which the index does not cover
 const LINKERS_KEPT = 20; // by the index
@@ -79,7 +78,7 @@ async function unknown(url, surface, head, host) {
 }
 
 async function record(history, context) {
-  const { url, ledger } = history;
+  const { url } = history;
   document.title = `${url} · Survey record`;
   const deciding = await history.deciding();
   const wanted = [...history.held, ...history.states].find((index) => String(index) === asked.get("entry"));
@@ -103,7 +102,7 @@ async function record(history, context) {
   ]);
   const main = [
     top,
-    await changes([...(await history.formerAddresses()), history], chosen, ledger),
+    await whatChanged(history, chosen),
     history.indexes.length > 0 && part("visits", "Visits and versions", visits),
     deciding?.visit.sha256 &&
       part(
@@ -165,57 +164,6 @@ async function olderText(history, chosen, deciding) {
     !isLatest &&
       notice("This is an earlier version. ", link(lookupAddress(history.url), "See how the page stands now"), "."),
     await plate(chosen, history.ledger),
-  ];
-}
-
-// What changed
-
-/** `histories` are those of the addresses that moved here, and then the page's own. */
-async function changes(histories, chosen, ledger) {
-  const indexes = histories.flatMap((history) => history.states);
-  if (indexes.length < 2) return null;
-  const body = el("div");
-  async function compare() {
-    const all = (await Promise.all(histories.map((history) => history.versions())))
-      .flat()
-      .sort((a, b) => a.index - b.index);
-    const versions = all.filter((entry, n) => !n || !sameVersion(entry, all[n - 1]));
-    fill(body, versions.length > 1 ? await comparison(versions, chosen, ledger) : el("p.empty", "Nothing."));
-    return versions.length > 1;
-  }
-  if (bundlesOf(indexes).length > BUNDLES_FOR_VERSIONS && !asked.has("against"))
-    fill(body, el("button.quiet", { type: "button", onclick: () => attempt(compare) }, "Compare its versions"));
-  else if (!(await compare())) return null;
-  return part("changes", "What changed", body);
-}
-
-/** A menu for each of two versions, and their difference. The choice is kept in the address. */
-async function comparison(versions, chosen, ledger) {
-  const position = (index) => versions.findLastIndex((entry) => entry.index <= index);
-  const to = Math.max(position(Number(asked.get("to") ?? chosen?.index ?? Infinity)), asked.has("to") ? 0 : 1);
-  const from = Math.max(asked.has("against") ? position(Number(asked.get("against"))) : to - 1, 0);
-  const result = el("div");
-  const picked = () => menus.map((menu) => versions[menu.selectedIndex]);
-  async function show() {
-    const pair = picked();
-    const nodes = await difference(...pair, ledger);
-    if (picked().every((entry, n) => entry === pair[n])) fill(result, nodes);
-  }
-  function onchange() {
-    const [against, to] = picked().map((entry) => entry.index);
-    window.history.replaceState(null, "", address("page.html", { ...Object.fromEntries(asked), against, to }));
-    attempt(show);
-  }
-  const when = (visit) => stamp(epoch(visit.read_at ?? visit.fetched_at), { seconds: false });
-  const option = ({ visit }) => el("option", `${when(visit)} · ${visit.sha256.slice(0, 8)}`);
-  const menus = [from, to].map((selectedIndex) =>
-    Object.assign(el("select", { onchange }, versions.map(option)), { selectedIndex }),
-  );
-  await show();
-  return [
-    el("p.versions", el("label", el("span.label", "From"), menus[0]), el("label", el("span.label", "To"), menus[1])),
-    el("p.note", "Each time, in UTC, is when we first read that version. The site changed it some time before."),
-    result,
   ];
 }
 

@@ -1,17 +1,17 @@
 """Which of a page's ids leads to a heading or a term."""
 
 import re
-from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from urllib.parse import unquote
 
 from surveyor.extract.boilerplate import is_sign
-from surveyor.extract.class_names import KIND_OF, Kind
-from surveyor.extract.dom import HEADINGS, Node, ancestors, is_blank, nodes_beside, tag_id, tag_ids
+from surveyor.extract.class_names import names_content
+from surveyor.extract.dom import HEADINGS, Node, ancestors, is_blank, nodes_beside, starts_its_box, tag_id, tag_ids
 
 _A, _H1 = tag_id("a"), tag_id("h1")
 _IN_A_MARGIN = tag_ids("a span div small button")
+_ANCHORS = "[id],a[name]"
 _WHOLE_PAGE = tag_ids("body main")
 _WIDGETS = tag_ids("button input select label svg img")
 _LONGEST_MARGIN = 80
@@ -30,38 +30,39 @@ class Anchors:
 
     def __init__(self, body: Node) -> None:
         self._body = body
-        self._places = _first_places(body)
+        self._all = [(node.id or node.attributes.get("name") or "", node) for node in body.css(_ANCHORS)]
+        self._places = dict(reversed(self._all))
 
-    def inside(self, root: Node) -> Iterable[tuple[str, Node]]:
-        """The ids that lead into an element, each with its place, in order."""
-        if root.mem_id == self._body.mem_id:
-            return self._places.items()
-        return [(name, node) for name, node in _first_places(root).items() if not self.is_taken(node)]
+    def from_start_of(self, root: Node) -> list[tuple[str, Node]]:
+        """Each id and its element, in order, from the first that is inside the root."""
+        first = root.css_first(_ANCHORS) if self._all else None
+        start = None if first is None else first.mem_id
+        at = next((at for at, (_, node) in enumerate(self._all) if node.mem_id == start), len(self._all))
+        return [pair for pair in self._all[at:] if self._places[pair[0]] is pair[1]]
 
     def own(self, node: Node) -> str | None:
-        name = _name(node)
-        return name if name and not self.is_taken(node) and is_stable(name) else None
+        name = node.id or (node.attributes.get("name") if node.tag_id == _A else None)
+        return name if name and self._places.get(name, node).mem_id == node.mem_id and is_stable(name) else None
 
     def is_taken(self, node: Node) -> bool:
         """Whether its id leads to an earlier element."""
-        return self._places.get(_name(node), node).mem_id != node.mem_id
+        return (name := node.id) is not None and self._places.get(name, node).mem_id != node.mem_id
 
     def of_term(self, term: Node) -> str | None:
-        return self.own(term) or next(self._inside(term), None)
+        return self.own(term) or self._inside(term)
 
     def of_heading(self, heading: Node) -> str | None:
         """Its id, its permalink, the box that it opens, an id inside it, or an anchor just before it."""
-        if anchor := self.own(heading):
-            return self._linked_box(heading, anchor) or anchor
-        if self.is_taken(heading):
-            return self._of_wrapper(heading)
-        others = chain(_permalinks(heading), self._of_boxes(heading), self._inside(heading), self._before(heading))
-        return next(others, None)
+        if not (name := heading.id) or not is_stable(name):
+            return _permalink(heading) or self._of_box(heading) or self._inside(heading) or self._before(heading)
+        if self.is_taken(heading):  # perhaps only by the box that it opens, or by an anchor just before it
+            return name if name in (self._of_box(heading), self._before(heading)) else None
+        return self._linked_box(heading, name) or name
 
     def _linked_box(self, heading: Node, anchor: str) -> str | None:
         """Where a heading and the box that it opens both have an id, the page's own links tell which is meant."""
         box = heading.parent
-        if box is None or not box.id or (outer := next(self._of_boxes(heading), None)) is None:
+        if box is None or not box.id or (outer := self._of_box(heading)) is None:
             return None
         return outer if outer in self._linked and anchor not in self._linked else None
 
@@ -69,31 +70,30 @@ class Anchors:
     def _linked(self) -> set[str]:
         return {unquote(link.attrs.sget("href")[1:]) for link in self._body.css("a[href^='#']")}
 
-    def _of_wrapper(self, heading: Node) -> str | None:
-        """For a heading whose id was taken by the box that it opens, or by an anchor just before it."""
-        name = _name(heading)
-        return name if name in chain(self._of_boxes(heading), self._before(heading)) else None
-
-    def _inside(self, node: Node) -> Iterator[str]:
+    def _inside(self, node: Node) -> str | None:
         for part in islice(node.traverse(), 1, 30):
-            if (name := self.own(part)) and not _is_widget(part):
-                yield name
+            if (part.id or part.tag_id == _A) and (name := self.own(part)) and not _is_widget(part):
+                return name
+        return None
 
-    def _of_boxes(self, heading: Node) -> Iterator[str]:
-        inner = heading
-        for box in islice(ancestors(heading), 5):
-            if box.tag_id in _WHOLE_PAGE or not all(map(is_blank, nodes_beside(inner, before=True))):
-                return
-            if (name := self.own(box)) and KIND_OF[name] is not Kind.BODY:
-                yield name
-            inner = box
+    def _of_box(self, heading: Node) -> str | None:
+        inner, box = heading, heading.parent
+        for _ in range(5):
+            if box is None or box.tag_id in _WHOLE_PAGE or not starts_its_box(inner):
+                break
+            if box.id and (name := self.own(box)) and not names_content(name):
+                return name
+            inner, box = box, box.parent
+        return None
 
-    def _before(self, heading: Node) -> Iterator[str]:
-        for node in nodes_beside(heading, before=True):
-            if not is_blank(node):
-                return
-            if node.is_element_node:
-                yield from filter(None, map(self.own, islice(node.traverse(), 3)))
+    def _before(self, heading: Node) -> str | None:
+        node = heading.prev
+        while node is not None and is_blank(node):
+            for part in islice(node.traverse(), 3) if node.is_element_node else ():
+                if name := self.own(part):
+                    return name
+            node = node.prev
+        return None
 
 
 def is_stable(name: str) -> bool:
@@ -101,7 +101,8 @@ def is_stable(name: str) -> bool:
 
 
 def leads_to(link: Node, name: str) -> bool:
-    return unquote(link.attrs.sget("href").partition("#")[2]) == name
+    fragment = (link.attributes.get("href") or "").partition("#")[2]
+    return name in (fragment, unquote(fragment))
 
 
 def opens_with_heading(box: Node, name: str) -> bool:
@@ -119,28 +120,17 @@ def opens_with_heading(box: Node, name: str) -> bool:
         margin.append(heading)
     else:
         return False
-    words = "".join([node.text_lexbor() for node in margin]).strip()
-    if not words:
+    if not margin or all(map(is_blank, margin)):
         return True
-    if len(words) > _LONGEST_MARGIN or KIND_OF[name] is Kind.BODY or heading.tag_id == _H1:
+    words = "".join([node.text_lexbor() for node in margin]).strip()
+    if len(words) > _LONGEST_MARGIN or names_content(name) or heading.tag_id == _H1:
         return False
-    links = (link for node in (*margin, heading) for link in node.css("a"))
-    if all(map(is_blank, nodes_beside(heading, before=False))) or any(leads_to(link, name) for link in links):
+    if all(map(is_blank, nodes_beside(heading, before=False))) or any(
+        leads_to(link, name) for node in (*margin, heading) for link in node.css("a")
+    ):
         margin[0].insert_before(heading, move=True)
         return True
     return False
-
-
-def _first_places(root: Node) -> dict[str, Node]:
-    places: dict[str, Node] = {}
-    for node in root.css("[id],a[name]"):
-        places.setdefault(node.id or node.attrs.sget("name"), node)
-    places.pop("", None)
-    return places
-
-
-def _name(node: Node) -> str:
-    return node.id or (node.attrs.sget("name") if node.tag_id == _A else "")
 
 
 def _is_widget(node: Node) -> bool:
@@ -150,9 +140,11 @@ def _is_widget(node: Node) -> bool:
     return node.attrs.get("role") == "button" or node.attrs.sget("href").startswith("javascript:")
 
 
-def _permalinks(heading: Node) -> Iterator[str]:
+def _permalink(heading: Node) -> str | None:
     for link in heading.traverse():
-        if link.tag_id == _A and (href := link.attrs.sget("href")).startswith("#"):
-            words = link.text_lexbor()
-            if (is_blank(link) or is_sign(words)) and (name := unquote(href[1:])) and is_stable(name):
-                yield name
+        if link.tag_id != _A or ((words := link.text_lexbor()).isalnum() and words.isascii()):
+            continue
+        href = link.attributes.get("href") or ""
+        if href[:1] == "#" and (is_sign(words) or is_blank(link)) and (name := unquote(href[1:])) and is_stable(name):
+            return name
+    return None

@@ -13,6 +13,7 @@ from surveyor.extract.dom import (
     Attributes,
     Node,
     ancestors,
+    element_before,
     has,
     is_beside_words,
     is_blank,
@@ -25,7 +26,7 @@ from surveyor.extract.dom import (
 # An element with none of these attributes, and no telling class or tag, needs no judging.
 _TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
 
-_A, _NAV, _DIV, _TABLE, _HEADER, _FOOTER = map(tag_id, ["a", "nav", "div", "table", "header", "footer"])
+_A, _NAV, _DIV, _P, _TABLE, _HEADER, _FOOTER = map(tag_id, ["a", "nav", "div", "p", "table", "header", "footer"])
 _BY_TAG = {
     _NAV: Kind.CONTROL,
     _FOOTER: Kind.CHROME,
@@ -98,6 +99,7 @@ _BUTTON_WORDS = re.compile(
     r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
     re.I | re.A,
 )
+_RUNS_CODE = re.compile(r"[ \n▶►]*+(?:[Rr]un|[Tt]ry|[Pp]lay|Edit|Copy|Open in|RUN|TRY)")
 _OF_A_SENTENCE = tag_ids("p td th dt code")
 
 
@@ -137,7 +139,7 @@ class Region:
                     removed.add(_inked(box.text_lexbor()))
                     box.decompose(recursive=False)
             if removed and step.parent is not None:
-                _remove_closing_bars(step.parent, removed)
+                _remove_closing_bars(step, removed)
 
     def is_telling(self, attributes: Attributes) -> bool:
         return KIND_OF[attributes.get("class")] is not None or not self.telling.isdisjoint(attributes)
@@ -189,7 +191,7 @@ class Region:
             return kind is _CONTROL and node.tag_id not in HEADINGS and not self._holds_most(node, kind)
         if self.index and self.past_title and (kind in _MENUS or node.tag_id == _NAV) and self._is_index(node):
             return False
-        if kind is _CONTROL:
+        if kind is _CONTROL or (kind in _MENUS and not self.index and _only_wraps_nav(node)):
             return True
         if kind is Kind.LABEL:
             return is_label(node)
@@ -250,7 +252,7 @@ class Region:
     def _is_inside_content(self, node: Node, kind: Kind | None) -> bool:
         if self.landmark or (kind is Kind.HEADER and self.past_title):
             return True
-        before = next(siblings(node, before=True), None)
+        before = element_before(node)
         if kind in _MENUS and node.tag_id == _DIV and self.past_title and before and before.tag_id in _FLOW:
             return True  # a box among the paragraphs
         after = next(siblings(node, before=False), None)
@@ -266,7 +268,7 @@ class Region:
             return False
         if has(node, "pre,table,h1,h2,h3,h4" if size < 300 else "pre,table,h1,h2,h3,h4,p,li"):
             return True
-        opener = next(siblings(node, before=True), None)
+        opener = element_before(node)
         if opener is not None and opener.tag == "button" and not has(node, "a") and not is_control_button(opener):
             return True
         around = (KIND_OF[up.attrs.get("class")] for up in islice(ancestors(node), 2))
@@ -287,15 +289,20 @@ class Region:
         return 2 * prose > self._prose
 
 
-def _remove_closing_bars(parent: Node, above: set[bytes]) -> None:
-    """Removes those of the last boxes that repeat a bar of links from above the title, or turn the page."""
-    last = parent.last_child
+def _remove_closing_bars(step: Node, above: set[bytes]) -> None:
+    """Removes those of the last boxes after it that repeat a bar of links from above the title, or turn the page."""
+    last = None if step.parent is None else step.parent.last_child
     boxes = [] if last is None else [last, *islice(siblings(last, before=True), 5)]
-    for box in boxes:
+    for box in takewhile(lambda box: box.mem_id != step.mem_id, boxes):
         if box.tag_id in _BARS and len(text := box.text_lexbor()) < 2 * _PAGE_OF_PROSE and (words := _inked(text)):
             turns = _GOES_ELSEWHERE.search(text) and not has(box, "h1,h2,h3,h4,li,code") and len(box.css("a")) > 1
             if (words in above or turns) and _is_link_bar(box):
                 box.decompose(recursive=False)
+
+
+def _only_wraps_nav(node: Node) -> bool:
+    children = list(islice(node.iter(include_text=True, skip_empty=True), 2))
+    return len(children) == 1 and children[0].tag_id == _NAV
 
 
 def _is_title_page(box: Node) -> bool:
@@ -430,24 +437,27 @@ def is_popup(node: Node, kind: Kind | None) -> bool:
     )
 
 
-def _is_beside_code(link: Node, attributes: Attributes, text: str) -> bool:
-    """Whether it is "Run" at the edge of a code block, or "source" beside a declaration."""
-    if KIND_OF[attributes.get("class")] is Kind.DECLARATION:
-        return is_source_link(text)
-    if not text or not only_operates(text):
+def _is_beside_code(link: Node, text: str) -> bool:
+    """Whether it is "Run" or the like at the edge of a code block."""
+    if not only_operates(text.strip(" \n▶►»")):
         return False
-    neighbours = (next(siblings(link, before=side), None) for side in (True, False))
+    box = link.parent
+    places = (
+        (link, box) if box is not None and box.tag_id != _P and box.text_lexbor().strip() == text.strip() else (link,)
+    )
+    neighbours = (next(siblings(place, before=side), None) for place in places for side in (True, False))
     return not is_beside_words(link) and any(other is not None and other.tag == "pre" for other in neighbours)
 
 
 def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
     """Whether a link outside any sentence is a heading's anchor, "Edit this page", a pager card or the like."""
-    if KIND_OF[attributes.get("class")] in _NOT_TEXT:
+    kind = KIND_OF[attributes.get("class")]
+    if kind is not None and (kind in _NOT_TEXT or (kind is Kind.DECLARATION and is_source_link(text))):
         return True
     if len(text) < 40:
-        if is_sign(text):
+        if ("#" in text or not text.isascii()) and is_sign(text):
             return "#" in (attributes.get("href") or "")
-        if _is_beside_code(link, attributes, text):
+        if _RUNS_CODE.match(text) and _is_beside_code(link, text):
             return True
     child = link.first_child
     return child is not None and text != child.text_content and _is_pager_card(link)
@@ -466,7 +476,7 @@ def _is_pager_card(link: Node) -> bool:
     cards = [card for card in islice(box.iter(include_text=True), 9) if card.tag_id == _A or not is_blank(card)]
     if len(cards) > 2 or any(card.tag_id != _A for card in cards):
         return False
-    before = next(siblings(box, before=True), None)
+    before = element_before(box)
     after = "".join(other.text_lexbor() for other in islice(siblings(box, before=False), 20) if other.tag_id in _FLOW)
     if (before and before.tag_id in HEADINGS) or _ink(after) > _LINE_OF_PROSE:
         return False  # cards under "Next steps", or in the middle of the text

@@ -65,7 +65,7 @@ _RULES = [
     (Kind.CONTROL, _ending("skip-(?:link|nav|to-[a-z]+)")),
     (Kind.LABEL, _whole("linenos? linenodiv lnt? gutter rouge-gutter blob-num hljs-ln-numbers")),
     (Kind.LABEL, _whole("lang language-(?:name|label) code-lang(?:uage)? copybtn copy clipboard")),
-    (Kind.LABEL, _ending("line-?number line-?numbers-(?:wrapper|rows) copy-(?:code-)?(?:button|btn)")),
+    (Kind.LABEL, _ending("line-?(?:number|no) line-?numbers-(?:wrapper|rows) copy-(?:code-)?(?:button|btn)")),
     (Kind.TABS, _whole("tabbed-labels tab-?(?:labels?|list|bar|buttons?) nav-tabs")),
     (Kind.CODE, _whole("fragment cm-content code-mirror-code syntaxhighlighter js-file-line-container")),
     (Kind.CHROME, _words("breadcrumbs? prev-next back-to-top on-this-page toc-collapsible related-(?:posts|articles)")),
@@ -112,6 +112,7 @@ _NAME = re.compile(
 )
 _MODULE_HASH = re.compile(r"(?<=[a-z])(?:_(?=[a-z]*[A-Z0-9_-])[\w-]{4}|__(?=[a-z]*[A-Z0-9_-])[\w-]{5})(?![^ ])", re.A)
 _WORD_GAP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_]+")
+_MAY_NAME_CONTENT = re.compile("[Cc]ontent|[Mm]ain|[Dd]ocument|[Bb]ody")
 _SHOWN_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)", re.A)
 
 
@@ -143,3 +144,8 @@ class _Kinds(dict[str | None, Kind | None]):
 
 
 KIND_OF = _Kinds()
+
+
+def names_content(name: str) -> bool:
+    """Whether an id says that its box holds the page's content. Quicker than KIND_OF, since few ids are met twice."""
+    return _MAY_NAME_CONTENT.search(name) is not None and KIND_OF[name] is Kind.BODY

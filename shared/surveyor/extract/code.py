@@ -5,14 +5,20 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from surveyor.extract.boilerplate import is_control_button, is_control_link, is_label, is_popup, is_source_link
+from surveyor.extract.boilerplate import (
+    is_control_button,
+    is_control_link,
+    is_label,
+    is_popup,
+    is_source_link,
+    only_operates,
+)
 from surveyor.extract.class_names import KIND_OF, Kind
-from surveyor.extract.dom import MARK, MARK_TAG, TEXT, Node, ancestors, has, is_words, tag_id, tag_ids
+from surveyor.extract.dom import BLOCKS, MARK, TEXT, Attributes, Node, ancestors, has, is_words, tag_id, tag_ids
 from surveyor.extract.markdown import fenced
 
 # Where an element that is a line of its own starts and ends. Control codes are no part of any text.
 _START, _END = "\x02", "\x03"
-_STARTS, _ENDS = re.compile("\x02+"), re.compile("\x03+")
 
 # Where the HTML's own lines were folded. It is a space, except at either end of a line.
 _FOLD = "\x04"
@@ -22,17 +28,19 @@ _FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
 _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
-_POPUPS = "span[class*=pop],span[class*=tip],span[class*=annott],span[class*=hover],span[role=tooltip]"
-_NOT_JUST_COLOUR = f":not(span,code),span.diff,{_POPUPS}"
-_IN_A_SIGNATURE = f"a,br,div,dd,td,button,svg,{MARK_TAG},{_POPUPS},span[class*=click],span[class*=toggle]"
+_NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[role]"
+_IN_A_SIGNATURE = ":not(span,em,code),[class*=tip]"
 _SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
 _NOT_CODE = tag_ids("script style svg select textarea nav label")
+_PARTS_WORDS = BLOCKS | {_BR}
 _INLINE_MARKS = {_BR: " ", tag_id("sup"): "^", tag_id("sub"): "_"}
 _NOT_PLAIN = _NOT_CODE | {_BUTTON, *_INLINE_MARKS}
 _DIFF_SIGNS = {"add": "+", "added": "+", "ins": "+", "remove": "-", "removed": "-", "del": "-"}
 _LINE_NUMBER = re.compile(r"[ \xa0]*([0-9]{1,6})[ \xa0.:|]*\n?")
 _NUMBER_TOKEN = re.compile(r"\b(?:m[ifh]?|dv|num|number|numeric|literal|constant|token)\b|color:", re.A)
+_ONE_CLASS = re.compile("[A-Za-z][-A-Za-z_]*")
+_ADVICE = re.compile("(?:lick|ap)(?: here)? to ")
 _LINE_CLASS = re.compile(r"(?<![^ _-])line(?![^ _])|Line")
 _UNSELECTABLE = re.compile(r"select-none|user-select: ?none")
 _STARTS_WITH_NUMBER = re.compile("[\x02\x03\t\n \xa0]*[0-9]")
@@ -65,7 +73,7 @@ def code_block(node: Node) -> CodeBlock:
     parts = node.css(_NOT_JUST_COLOUR)
     code = _code(node, parts)
     if not in_pre:
-        code = _FOLD_AT_END.sub("", code).replace(_FOLD, " ").replace("\xa0", " ")
+        code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).replace("\xa0", " ")
     return CodeBlock(fenced(code, language), language, parts)
 
 
@@ -115,31 +123,37 @@ def code_span(node: Node) -> str:
     return node.text_lexbor()
 
 
-def signature_text(node: Node) -> tuple[str, list[Node]]:
-    """A declaration's text without its permalink, source link and other controls, and the links and marks in it."""
-    kept = []
+def signature_text(node: Node) -> tuple[str, list[tuple[str, str]], list[Node]]:
+    """A declaration's text without its permalink, source link and other controls; its links; and its marks."""
+    links, marks = [], []
     for part in node.css(_IN_A_SIGNATURE):
         if (tag := part.tag_id) == _A:
-            words = part.text_lexbor()
-            if not is_words(part.next) and _is_control_in_signature(part, words):
-                part.decompose(recursive=False)
+            words, attributes = part.text_lexbor(), part.attributes
+            href = attributes.get("href") or ""
+            # Most links are the names of types, and need no judging.
+            if (words.isalnum() and "class" not in attributes and words.lower() not in ("source", "src")) or (
+                is_words(part.next) or not _is_control_in_signature(part, attributes, words)
+            ):
+                links.append((href, words))
             else:
-                kept.append(part)
-        elif tag == MARK:
-            kept.append(part)
-        elif tag == _SPAN:
-            if _is_decoration(part, part.attrs.get("class")):
                 part.decompose(recursive=False)
-        elif tag in _NOT_CODE or tag == _BUTTON:
+        elif tag == MARK:
+            marks.append(part)
+        elif tag in _NOT_CODE or tag == _BUTTON or (tag == _SPAN and _is_decoration(part, part.attributes)):
             part.decompose(recursive=False)
-        elif part.mem_id != node.mem_id:
+        elif tag in _PARTS_WORDS and part.mem_id != node.mem_id:
             part.insert_before(" ")
-    return node.text_lexbor(), kept
+    text = node.text_lexbor()
+    if _ADVICE.search(text):
+        for part in node.css("span"):
+            if only_operates(words := part.text_lexbor()) and _ADVICE.search(words):
+                part.decompose(recursive=False)
+        text = node.text_lexbor()
+    return text, links, marks
 
 
-def _is_control_in_signature(link: Node, words: str) -> bool:
-    attributes = link.attributes
-    if is_source_link(words):  # unless that is the name of a type or of the thing declared
+def _is_control_in_signature(link: Node, attributes: Attributes, words: str) -> bool:
+    if is_source_link(words):  # unless that is the name of a type, or of the thing declared
         return "[" in words or _SOURCE_HREF.search(attributes.get("href") or "") is not None
     return is_control_link(link, attributes, words)
 
@@ -164,23 +178,27 @@ def _is_line_numbers(text: str, block: str) -> bool:
 def _code(node: Node, parts: list[Node]) -> str:
     marked = False
     for part in parts:
-        tag = part.tag_id
-        if tag == _BR:
+        if (tag := part.tag_id) == _BR:
             part.replace_with("\n")
-        elif part.mem_id != node.mem_id:
-            classes = part.attrs.get("class")
-            if tag in _NOT_CODE or _is_decoration(part, classes) or (tag == _BUTTON and _is_toolbar_button(part)):
+        elif tag != MARK and part.mem_id != node.mem_id:
+            attributes = part.attributes
+            classes = attributes.get("class")
+            if (
+                tag in _NOT_CODE
+                or (tag == _BUTTON and _is_toolbar_button(part))
+                or ((KIND_OF[classes] or "role" in attributes) and _is_decoration(part, attributes))
+            ):
                 part.decompose(recursive=False)
                 continue
             if tag in _LINES and not _ends_itself(part):
                 marked |= _mark_line(part)
-            if classes and (tag == _SPAN or tag in _LINES):
-                _show_diff_sign(part, classes)
+            if classes and (tag == _SPAN or tag in _LINES) and (sign := _diff_sign(classes)):
+                _show_diff_sign(part, sign)
     code = node.text_lexbor()
-    if _STARTS_WITH_NUMBER.match(code):
-        _remove_named_line_numbers(node)
-        _remove_unnamed_line_numbers(node)
-        code = node.text_lexbor()
+    for remove in (_remove_gutter, _remove_named_line_numbers, _remove_unnamed_line_numbers):
+        if _STARTS_WITH_NUMBER.match(code):
+            remove(node)
+            code = node.text_lexbor()
     if not marked and "\n" not in code:
         for line in node.css("span[class*=line i],span[data-line]"):
             if _is_called_line(line):
@@ -189,10 +207,10 @@ def _code(node: Node, parts: list[Node]) -> str:
     return _break_lines(code) if marked else code
 
 
-def _is_decoration(part: Node, classes: str | None) -> bool:
-    kind = KIND_OF[classes]
+def _is_decoration(part: Node, attributes: Attributes) -> bool:
+    kind = KIND_OF[attributes.get("class")]
     if kind is None:
-        return part.attrs.get("role") == "tooltip"
+        return attributes.get("role") == "tooltip"
     return kind is Kind.CONTROL or is_popup(part, kind) or (kind is Kind.LABEL and is_label(part))
 
 
@@ -204,10 +222,14 @@ def _is_toolbar_button(button: Node) -> bool:
     return parent is None or parent.tag_id != _CODE or is_control_button(button)
 
 
-def _show_diff_sign(line: Node, classes: str) -> None:
+@lru_cache(maxsize=1024)
+def _diff_sign(classes: str) -> str | None:
+    return next(filter(None, map(_DIFF_SIGNS.get, re.split("[ -]", classes))), None)
+
+
+def _show_diff_sign(line: Node, sign: str) -> None:
     """Writes the `+` or `-` of a line that the page marks as added or removed only by its colour."""
-    sign = next(filter(None, map(_DIFF_SIGNS.get, re.split("[ -]", classes))), None)
-    if sign and line.first_child is not None and not line.text_lexbor().startswith(sign):
+    if line.first_child is not None and not line.text_lexbor().startswith(sign):
         first = next((part for part in line.traverse(include_text=True) if part.tag_id == TEXT), line.first_child)
         first.insert_before(sign)
 
@@ -231,10 +253,21 @@ def _mark_line(line: Node) -> bool:
 
 def _break_lines(code: str) -> str:
     """Gives each marked line one ending, whether or not the page wrote a newline in it or after it."""
-    code = _ENDS.sub(_END, _STARTS.sub(_START, code)).strip(_START + _END)
+    for mark in (_START, _END):
+        while mark * 2 in code:
+            code = code.replace(mark * 2, mark)
+    code = code.strip(_START + _END)
     code = code.replace(f"{_END}\n{_START}", _END).replace(_END + _START, _END)
     code = code.replace("\n" + _END, _END).replace("\n" + _START, "\n")
     return code.replace(_START, "\n").replace(_END, "\n")
+
+
+def _remove_gutter(node: Node) -> None:
+    """The quick way for a long listing: all spans go that share the class of its first number, if that names one."""
+    first = next((part for part in islice(node.traverse(), 1, 8) if is_words(part.first_child)), None)
+    name = "" if first is None or first.tag_id != _SPAN else first.attrs.sget("class")
+    if first is not None and _ONE_CLASS.fullmatch(name) and KIND_OF[name] is Kind.LABEL and is_label(first):
+        node.strip_tags([f"span.{name}"])
 
 
 def _remove_named_line_numbers(node: Node) -> None:
@@ -244,7 +277,7 @@ def _remove_named_line_numbers(node: Node) -> None:
         attributes = part.attributes
         classes = attributes.get("class")
         if (
-            _is_decoration(part, classes)
+            _is_decoration(part, attributes)
             or attributes.get("aria-hidden") == "true"
             or _UNSELECTABLE.search(f"{classes} {attributes.get('style')}")
         ):

@@ -39,7 +39,6 @@ _STOCK_LINES = (
     r"|view page source|[0-9]+ min(?:ute)?s? read)$",
     r"(?:next|previous|up): .*(?:, (?:up|previous): |\[contents\])",
 )
-_STOCK_LINE = re.compile("|".join(_STOCK_LINES), re.I | re.A)
 # Lines that say only when or from what the page was built. They differ at every build, or every hour.
 _AGE = re.compile(
     r"(?:last )?(?:posted|published|edited|updated|modified|created|written|generated|built|synced|reviewed|checked)"
@@ -51,13 +50,13 @@ _STAMP_PART = (
     rf"(?:{_MONTH}|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|on|at|in|from|git|commit|revision"
     r"|build|id|ms|seconds|utc|gmt|[ap]m|[a-z]{1,2}[sd]t|ces?t|[a-f]{7,40}|[-+#a-z_.]*+[0-9][-+\w.:/]*+)(?![a-z])"
 )
-_BUILD_STAMP = re.compile(
+_BUILD_STAMP = (
     r"(?:(?:(?:this )?(?:page|site|document|documentation) (?:was )?)?(?:auto(?:matically)?[- ]?)?"
     r"(?:generated|built|rendered)(?::| on| at| in| from)"
     r"|(?:build|deploy(?:ment)?)(?: (?:id|number|hash|date|time)|:| (?=#)))"
-    rf"(?=.*[0-9])[ :`]*+(?:{_STAMP_PART}[ ,.:;()`·|]*+)++",
-    re.I | re.A,
+    rf"(?=.*[0-9])[ :`]*+(?:{_STAMP_PART}[ ,.:;()`·|]*+)++"
 )
+_STOCK_LINE = re.compile("|".join([*_STOCK_LINES, f"{_AGE.pattern}$", f"{_BUILD_STAMP}$"]), re.I | re.A)
 _COPYRIGHT = re.compile(r"(?:copyright )?(?:©|\(c\))|copyright [0-9]{4}", re.I | re.A)
 
 
@@ -184,8 +183,8 @@ def _trim(renderer: Renderer) -> _Part:
     blocks = renderer.blocks
     start, end = _article(blocks, renderer.bodies)
     edges = {*range(start, min(start + _EDGE_BLOCKS, end)), *range(max(end - _EDGE_BLOCKS, start), end)}
-    stock = {at for at in edges if _is_stock_line(blocks[at], renderer.dates)}
-    stock.update(at for at, block in enumerate(blocks) if block.endswith((" ago", " ago.")) and _AGE.fullmatch(block))
+    stock = {at for at in edges if blocks[at][0] not in "`|>" and _is_stock_line(blocks[at], renderer.dates)}
+    stock.update([at for at, block in enumerate(blocks) if block[-4:] in (" ago", "ago.") and _AGE.fullmatch(block)])
     last = max(edges - stock, default=start)
     if (
         not renderer.region.landmark
@@ -206,9 +205,9 @@ def _is_stock_line(block: str, dates: list[str]) -> bool:
     """Whether it is "Last updated…", "Was this page helpful?" or the like. In any language, a dateline that ages is."""
     if len(block) > _LONGEST_STOCK_LINE:
         return False
-    if dates and len(block) <= _LONGEST_DATELINE and block[0] not in "#-|>`" and any(date in block for date in dates):
+    if dates and len(block) <= _LONGEST_DATELINE and block[0] not in "#-" and any(date in block for date in dates):
         return True
-    return bool(_STOCK_LINE.match(block) or _AGE.fullmatch(block) or _BUILD_STAMP.fullmatch(block))
+    return _STOCK_LINE.match(block) is not None
 
 
 def _is_copyright(block: str) -> bool:

@@ -29,10 +29,11 @@ def parse(body: bytes, content_type: str | None) -> LexborHTMLParser:
     except SelectolaxError as error:  # any bytes are HTML, so only an allocation can have failed
         raise MemoryError from error
     if tree.body is not None:
-        if templates := tree.tags("template"):
+        special = tree.body.css("template,[data-cfemail]")
+        if templates := [node for node in special if node.tag == "template"]:
             _place_streamed_parts(tree.body, templates)
             _attach_shadow_roots(templates)
-        if b"__cf_email__" in html:
+        if special and b"__cf_email__" in html:
             _unmask_false_addresses(tree.body)
     return tree
 
@@ -53,12 +54,14 @@ def _escaped(cdata: re.Match[bytes]) -> bytes:
 
 def _close_empty_elements(xhtml: bytes) -> bytes:
     """An HTML parser ignores the slash in `<script/>`, and would take the rest of the page for the script."""
-    *pieces, rest = _SELF_CLOSING.split(xhtml)
-    closed = []
-    for piece in pieces:
-        tag = _OPEN_TAG.fullmatch(piece, max(piece.rfind(b"<"), 0))
-        closed.append(b"%b></%b>" % (piece, tag[1]) if tag else piece + b"/>")
-    return b"".join(closed) + rest
+    pieces, done, last = [], 0, 0
+    for end in _SELF_CLOSING.finditer(xhtml):
+        at = end.start()
+        if tag := _OPEN_TAG.fullmatch(xhtml, max(xhtml.rfind(b"<", last, at), last), at):
+            pieces.append(b"%b></%b>" % (xhtml[done:at], tag[1]))
+            done = at + 2
+        last = at
+    return b"".join([*pieces, xhtml[done:]])
 
 
 def _place_streamed_parts(body: Node, templates: list[Node]) -> None:

@@ -6,7 +6,7 @@ and that line is a definition if it declares a name: see `_declared`. The line g
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from surveyor.extract.anchors import is_stable, leads_to, opens_with_heading
@@ -22,12 +22,13 @@ from surveyor.extract.dom import (
     is_blank,
     nodes_beside,
     siblings,
+    starts_its_box,
     tag_id,
     tag_ids,
 )
 from surveyor.extract.markdown import squeeze
 
-_A, _DT, _DFN, _PRE, _BR = map(tag_id, ["a", "dt", "dfn", "pre", "br"])
+_A, _DT, _DFN, _DIV, _PRE, _BR = map(tag_id, ["a", "dt", "dfn", "div", "pre", "br"])
 _CELLS = tag_ids("td th")
 _CODE = tag_ids("code tt kbd samp var")
 _BOLD = tag_ids("b strong dfn")
@@ -35,6 +36,8 @@ _MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section articl
 _UNWRITTEN = tag_ids("script style svg button select nav")
 _LINE_ENDS = BLOCKS | {_BR}
 _MOST_STEPS = 30
+_LONGEST_LINE = 300  # nodes
+_LONGEST_DECLARATION = 40  # lines
 _LONGEST_NAME = 100
 _LONGEST_LEAD = 4  # words before the name, such as `public static final int`
 
@@ -43,6 +46,7 @@ _COUNTER = re.compile(
     r"_*(?:id|index|lines?|l|lc|n|cb|fn|fnref|ftn|footnote|note|ref|local|codelineno|span|tabbed|p|r)?[-_.:0-9]*[0-9]$",
     re.I | re.A,
 )
+_PART_OF_PAGE = re.compile("content|footer|footnotes|header|container|wrapper|sidebar|preamble|^top$|^main")
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
 _PARAMETERS = re.compile(r"(?<=[\w ])[(\[,].*", re.S | re.A)
@@ -67,28 +71,36 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     names: dict[int, Name] = {}
     listings: dict[int, bool] = {}
     for anchor, node in anchors:
-        if node.tag_id not in _MAY_DEFINE or _COUNTER.match(anchor):
+        if (tag := node.tag_id) not in _MAY_DEFINE or _COUNTER.match(anchor):
             continue
-        if node.tag_id in BLOCKS and opens_with_heading(node, anchor):
+        if tag in BLOCKS and (opens_with_heading(node, anchor) or _is_layout(node)):
             continue
-        if (words := _first_words(node)) is None:
+        if (words := _first_words(node)) is None or (place := _place_of(words)) is None:
             continue
-        if (line := _line_of(words)) is None:
-            continue
-        in_code = line.block.tag_id == _PRE
-        if in_code and line.block.mem_id not in listings:
-            listings[line.block.mem_id] = _is_listing(line.block)
-        if in_code and listings[line.block.mem_id]:
-            continue
+        block, inner = place
+        if in_code := block.tag_id == _PRE:
+            if listings.get(block.mem_id) or (tag == _DIV and _is_in_pre(node)):  # a part of a source file
+                continue
+            line = _Line(block, [], words)
+        else:
+            line = _Line(block, [*reversed(_along(inner, before=True)), inner, *_along(inner, before=False)], words)
         title = squeeze(_declared(node, anchor, line) or "")
-        if 0 < len(title) <= _LONGEST_NAME and is_stable(anchor):
-            mark = node.parser.create_node(MARK_TAG)
-            if in_code:
-                words.insert_before(mark, move=True)
-            else:
-                line.nodes[-1].insert_after(mark, move=True)
-            names[mark.mem_id] = Name(anchor, title)
+        if not 0 < len(title) <= _LONGEST_NAME or not is_stable(anchor):
+            continue
+        if in_code and block.mem_id not in listings and listings.setdefault(block.mem_id, _is_listing(block)):
+            continue
+        mark = node.parser.create_node(MARK_TAG)
+        if in_code:
+            words.insert_before(mark, move=True)
+        else:
+            line.nodes[-1].insert_after(mark, move=True)
+        names[mark.mem_id] = Name(anchor, title)
     return names
+
+
+def _is_layout(box: Node) -> bool:
+    """Whether it is a large part of the page, whose id says so, rather than an entry."""
+    return box.tag_id == _DIV and "class" not in box.attributes and _PART_OF_PAGE.search(box.id or "") is not None
 
 
 def _first_words(start: Node) -> Node | None:
@@ -106,54 +118,74 @@ def _first_words(start: Node) -> Node | None:
     return None
 
 
-def _line_of(words: Node) -> _Line | None:
-    """None in a heading, or in a term that has an anchor of its own."""
-    inner = words
-    for block in ancestors(words):
-        if (tag := block.tag_id) in BLOCKS:
-            break
-        inner = block
-    else:
-        return None
-    for outer in (block, *islice(ancestors(block), 2)):
+def _place_of(words: Node) -> tuple[Node, Node] | None:
+    """The block that the words are in, and its child that holds them.
+
+    None in a heading, or in a term that has an anchor of its own.
+    """
+    inner, block = words, words.parent
+    while block is not None and block.tag_id not in BLOCKS:
+        inner, block = block, block.parent
+    outer = block
+    for _ in range(3):
+        if outer is None or block is None:
+            return None
         if (tag := outer.tag_id) == _PRE:
-            return _Line(outer, [], words)
+            return outer, inner
         if tag in HEADINGS or (tag == _DT and (outer.id or outer.css_first("[id],[name]"))):
             return None
-    before, after = (
-        list(islice(takewhile(_is_inline, nodes_beside(inner, before=side)), 500)) for side in (True, False)
-    )
-    return _Line(block, [*reversed(before), inner, *after], words)
+        outer = outer.parent
+    return None if block is None else (block, inner)
 
 
-def _is_inline(node: Node) -> bool:
-    return node.tag_id not in _LINE_ENDS and ((child := node.first_child) is None or child.tag_id not in BLOCKS)
+def _along(node: Node, *, before: bool) -> list[Node]:
+    """The nodes on one side of it that share its line, nearest first."""
+    nodes: list[Node] = []
+    other = node.prev if before else node.next
+    while other is not None and other.tag_id not in _LINE_ENDS and len(nodes) < _LONGEST_LINE:
+        if (child := other.first_child) is not None and child.tag_id in BLOCKS:
+            break
+        nodes.append(other)
+        other = other.prev if before else other.next
+    return nodes
+
+
+def _is_in_pre(node: Node) -> bool:
+    return any(up.tag_id == _PRE for up in islice(ancestors(node), 3))
 
 
 def _is_listing(pre: Node) -> bool:
     """Whether it is a source file rather than a declaration: its lines have anchors, or it is most of a long page."""
     if any(_COUNTER.match(part.id or "") for part in islice(pre.traverse(), 1, 12)):
         return True
-    code, body = pre.text_lexbor(), pre.parser.body
-    return code.count("\n") > 40 and body is not None and 10 * len(code) > 8 * len(body.text_lexbor())
+    code = pre.text_lexbor()
+    if code.count("\n") <= _LONGEST_DECLARATION:
+        return False
+    page = next((box for box in ancestors(pre) if box.tag in ("main", "body") or "role" in box.attrs), pre)
+    return 3 * len(code) > 2 * len(" ".join(page.text_lexbor().split()))
 
 
 def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     """The name that the line declares at this anchor, if it does."""
     is_inline = node.tag_id not in BLOCKS
     own_words = node.text_lexbor() if is_inline else ""
-    if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attrs.sget("class"))):
+    attributes = node.attributes
+    if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(attributes.get("class") or "")):
         return own_words
-    if node.tag_id == _A and "href" in node.attrs and not leads_to(node, anchor):
+    if node.tag_id == _A and "href" in attributes and not leads_to(node, anchor):
         return None  # a use of the name, which its definition links back to
     if line.block.tag_id == _PRE:
         return _declared_in_code(anchor, own_words, line)
     text = squeeze("".join([part.text_lexbor() for part in line.nodes]))
     rest = text[max(text.find(squeeze(line.words.text_lexbor())), 0) :]
+    is_signature = _is_signature(line.block)
+    named = next(filter(_is_called_name, _parts(line)), None) if is_signature else None
+    name = None if named is None else named.text_lexbor()
+    if name and anchor.endswith(name):
+        return name
     spelt = _spelt(anchor, own_words or rest)
-    if _is_signature(line.block):
-        named = next((part for part in _parts(line) if _NAME_CLASS.search(part.attrs.sget("class"))), None)
-        if named is not None and (spelt or "") in (name := named.text_lexbor()):
+    if is_signature:
+        if name and (spelt or "") in name:
             return name
         return spelt or _linked_name(anchor, line.nodes) or _PARAMETERS.sub("", rest)
     if (cell := _first_cell(line.block)) is not None and is_inline:
@@ -186,26 +218,29 @@ def _spelt(anchor: str, text: str) -> str | None:
     spelling = _NOT_ALPHANUMERIC.sub("-", _PARAMETERS.sub("", anchor)).strip("-")
     lower = spelling.lower() + "-"
     best, best_fit = None, (False, 0)
-    for name in _NAME.findall(text[:200])[:8]:
-        words = _NOT_ALPHANUMERIC.sub("-", name).strip("-").lower()
-        at = lower.rfind(words + "-") if words else -1
-        starts_word = at == 0 or (at > 0 and lower[at - 1] == "-") or (at > 1 and spelling[at - 2 : at].isupper())
+    for name in _NAME.findall(text, 0, 200)[:8]:
+        words = (name if name.isalnum() else _NOT_ALPHANUMERIC.sub("-", name).strip("-")).lower()
+        if not words or (at := lower.rfind(words + "-")) < 0:
+            continue
+        starts_word = at == 0 or lower[at - 1] == "-" or (at > 1 and spelling[at - 2 : at].isupper())
         if starts_word and (fit := (at + len(words) == len(spelling), len(words))) > best_fit:
             best, best_fit = name, fit
     return best
 
 
 def _is_signature(block: Node) -> bool:
-    return any(KIND_OF[box.attrs.get("class")] in SIGNATURES for box in (block, *islice(ancestors(block), 1)))
+    return any(box and KIND_OF[box.attributes.get("class")] in SIGNATURES for box in (block, block.parent))
+
+
+def _is_called_name(part: Node) -> bool:
+    return _NAME_CLASS.search(part.attributes.get("class") or "") is not None
 
 
 def _first_cell(block: Node) -> Node | None:
     """The cell that the block starts, if that is the first of its row with any words."""
-    for cell in (block, *islice(ancestors(block), 1)):
-        if not all(map(is_blank, nodes_beside(cell, before=True))):
-            return None
-        if cell.tag_id in _CELLS:
-            return cell
+    for cell in (block, block.parent):
+        if cell is not None and cell.tag_id in _CELLS:
+            return cell if starts_its_box(block) and starts_its_box(cell) else None
     return None
 
 
@@ -221,8 +256,7 @@ def _name_in_row(anchor: str, cell: Node, text: str) -> str | None:
 
 
 def _parts(line: _Line) -> Iterator[Node]:
-    elements = (part for node in line.nodes if node.is_element_node for part in node.traverse() if part.is_element_node)
-    return islice(elements, _MOST_STEPS)
+    return islice((part for node in line.nodes if node.is_element_node for part in node.traverse()), _MOST_STEPS)
 
 
 def _linked_name(anchor: str, nodes: list[Node]) -> str | None:
@@ -241,7 +275,7 @@ def _stands_out(name: str, text: str, line: _Line) -> bool:
         return True
     for part in _parts(line):
         if name in (words := part.text_lexbor()):
-            if part.tag_id in _CODE or _NAME_CLASS.search(part.attrs.sget("class")):
+            if part.tag_id in _CODE or _is_called_name(part):
                 return not lead.strip() or words.lstrip().startswith(lead) or _DECLARES.match(rest) is not None
             if part.tag_id in _BOLD and not lead and not name.istitle() and words.strip(" :") == name:
                 return True

@@ -12,6 +12,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 Node = LexborNode
 Attributes = dict[str, str | None]
 
+_SPACES = " \t\n\r\f\xa0\u200b"
 _SAMPLE = LexborHTMLParser("text<!--comment-->")
 TEXT, COMMENT = (node.tag_id for node in cast(Node, _SAMPLE.body).iter(include_text=True))
 
@@ -60,6 +61,13 @@ def nodes_beside(node: Node, *, before: bool) -> Iterator[Node]:
         other = other.prev if before else other.next
 
 
+def element_before(node: Node) -> Node | None:
+    other = node.prev
+    while other is not None and not other.is_element_node:
+        other = other.prev
+    return other
+
+
 def has(node: Node, selector: str) -> bool:
     """Whether the node, or anything in it, matches."""
     return node.css_first(selector) is not None
@@ -76,7 +84,29 @@ def is_beside_words(node: Node) -> bool:
 
 def is_blank(node: Node) -> bool:
     """Whether a node of any type has no words in it."""
-    return node.tag_id == COMMENT or not node.text_lexbor().strip(" \t\n\r\xa0\u200b")
+    if node.first_child is None:
+        return not (node.text_content or "").strip(_SPACES)
+    first: Node | None = node
+    for _ in range(6):  # a large box has words near its start, and its whole text would be slow to gather
+        if first is None:
+            break
+        if first.tag_id != TEXT:
+            first = first.first_child
+        elif first.is_empty_text_node:
+            first = first.next
+        elif (first.text_content or "").strip(_SPACES):
+            return False
+        else:
+            break
+    return not node.text_lexbor().strip(_SPACES)
+
+
+def starts_its_box(node: Node) -> bool:
+    """Whether no words come before it in its parent."""
+    before = node.prev
+    while before is not None and (before.is_empty_text_node or is_blank(before)):
+        before = before.prev
+    return before is None
 
 
 def with_role(parent: Node, roles: tuple[str, ...]) -> Iterator[Node]:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from selectolax.lexbor import LexborHTMLParser
-
 from surveyor.extract.dom import Node, ancestors
 from surveyor.extract.markdown import squeeze
 
@@ -17,7 +15,7 @@ _OTHER_WORK = re.compile("Image|Photo|Video|Audio|Media|Software|Application|Dat
 _SURROGATE = re.compile("[\0\ud800-\udfff]")
 
 
-def declared_license(tree: LexborHTMLParser, licensed: list[Node], metas: list[tuple[str, str]]) -> str | None:
+def declared_license(licensed: list[Node], metas: list[tuple[str, str]], scripts: list[Node]) -> str | None:
     """`licensed` are the elements with rel=license, and `metas` the name and content of each <meta>.
 
     The head is believed before the body. Dublin Core's `rights` comes last, since it may be only a copyright notice.
@@ -26,7 +24,7 @@ def declared_license(tree: LexborHTMLParser, licensed: list[Node], metas: list[t
     declared = chain(
         (node.attrs.sget("href") for node in licensed if node.tag == "link"),
         (content for is_license, content in terms if is_license),
-        _in_json_ld(tree),
+        _in_json_ld(scripts),
         (node.attrs.sget("href") for node in reversed(licensed) if not _is_credit(node)),
         (content for _, content in terms),
     )
@@ -38,9 +36,11 @@ def _is_credit(link: Node) -> bool:
     return any(box.tag in ("figure", "blockquote") for box in ancestors(link))
 
 
-def _in_json_ld(tree: LexborHTMLParser) -> Iterator[str]:
-    for script in tree.tags("script"):
-        if "ld+json" not in script.attrs.sget("type").lower() or '"license"' not in (source := script.text_lexbor()):
+def _in_json_ld(scripts: list[Node]) -> Iterator[str]:
+    for script in scripts:
+        if "ld+json" not in (script.attributes.get("type") or "").lower() or '"license"' not in (
+            source := script.text_lexbor()
+        ):
             continue
         try:
             data = json.loads(source, strict=False, parse_int=float)

@@ -42,10 +42,13 @@ _PUNCTUATION = frozenset("\0!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
 
 def squeeze(text: str) -> str:
     """The text on one line, with single spaces and nothing invisible."""
-    if not text.isascii():
-        text = _WRAP_IN_CJK.sub("", text)
-    if "  " in (text := text.replace("\n", " ")):
-        text = " ".join(text.split())
+    if "\n" in text:
+        if not text.isascii():
+            text = _WRAP_IN_CJK.sub("", text)
+        # Most runs of spaces are the indents of lines, and stripping lines is quicker than splitting words.
+        text = " ".join(map(str.strip, text.split("\n"))).strip() if "\n " in text else text.replace("\n", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
     if text.isprintable():
         return text.strip()
     text = " ".join(text.split())
@@ -56,12 +59,15 @@ def paragraphs(run: str) -> list[str]:
     """A run as paragraphs: one BREAK ends a line, and two end a paragraph."""
     if "\0" in run:
         parts = run.split("\0")
-        if BREAK in run or "`\0\0`" in run or _MAYBE_SYNTAX.search("\0".join(parts[::2])):
+        words = parts[::2]
+        if ("" in words and "`\0\0`" in run) or "\n" in parts[1::2] or _MAYBE_SYNTAX.search("\0".join(words)):
             return _escaped_paragraphs(parts)
         run = "".join(parts)
     elif _MAYBE_SYNTAX.search(run):
         return _escaped_paragraphs([run])
-    text = run.strip() if run.isprintable() and "  " not in run else squeeze(run)  # the same, without the call
+    text = run.strip()
+    if "\n" in text or "  " in text or not text.isprintable():
+        text = squeeze(text)
     if not text:
         return []
     return [_escape_start(text) if text[0] in _BLOCK_STARTS else text]

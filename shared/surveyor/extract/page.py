@@ -12,7 +12,7 @@ from surveyor.entries import canonical
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
 from surveyor.extract.decode import parse
-from surveyor.extract.dom import Node, ancestors, has, tag_id, tag_ids
+from surveyor.extract.dom import Node, ancestors, has, tag_id
 from surveyor.extract.license import declared_license
 from surveyor.extract.markdown import squeeze
 from surveyor.extract.result import Extraction, LimitExceeded, Reason
@@ -20,10 +20,9 @@ from surveyor.extract.sections import SectionRecord
 from surveyor.extract.soft_errors import LONGEST_SOFT_ERROR, soft_error
 from surveyor.http.urls import publishable
 
-_ANCHORS = tag_ids("a area")
-_META, _BASE, _LINK, _TITLE = map(tag_id, ["meta", "base", "link", "title"])
-_NOFOLLOW = re.compile(r"(?<![^\s,])nofollow(?![^\s,])", re.I | re.A)
-_LICENSE = re.compile(r"(?<![^\s,])(?:dct(?:erms)?:|cc:)?licen[sc]e(?![^\s,])", re.I | re.A)
+_META, _BASE, _LINK, _SCRIPT, _TITLE = map(tag_id, ["meta", "base", "link", "script", "title"])
+_REL_GAP = re.compile(r"[\s,]+", re.A)
+_LICENSE = frozenset({"license", "cc:license", "dct:license", "dcterms:license"})
 # The HTML standard's "shared declarative refresh steps".
 _REFRESH = re.compile(
     r"""\s*+(?=[0-9.])([0-9]*+)[0-9.]*+(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(?:"([^"]*)|'([^']*)|(.*))""",
@@ -60,6 +59,7 @@ class _Markup:
     base: str | None = None
     canonical: str | None = None
     licensed: list[Node] = field(default_factory=list)  # the elements with rel=license
+    scripts: list[Node] = field(default_factory=list)
     directives: list[tuple[str, str]] = field(default_factory=list)
     refreshes: list[_Refresh] = field(default_factory=list)
 
@@ -104,21 +104,26 @@ def _redirect(refreshes: list[_Refresh], text: str, reason: Reason | None) -> st
 
 def _read_markup(tree: LexborHTMLParser) -> _Markup:
     markup = _Markup()
-    links, anchors = markup.links, []
-    for node in tree.css("[href],meta"):
-        tag, attributes = node.tag_id, node.attributes
-        if (rel := attributes.get("rel")) and _LICENSE.search(rel):
-            markup.licensed.append(node)
-        if tag in _ANCHORS:
-            if not rel or not _NOFOLLOW.search(rel):
-                links.append(attributes.get("href") or "")
-                anchors.append(node)
-        elif tag == _META:
+    unfollowed = set()
+    for node in tree.css("[rel],meta,base,script"):
+        if (tag := node.tag_id) == _META:
             _note_meta(markup, node)
-        elif tag == _BASE and markup.base is None:
-            markup.base = attributes["href"] or ""
-        elif tag == _LINK and markup.canonical is None and (rel or "").lower() == "canonical":
-            markup.canonical = attributes.get("href")
+        elif tag == _SCRIPT:
+            markup.scripts.append(node)
+        elif "href" in (attributes := node.attributes):
+            rel = _REL_GAP.split((attributes.get("rel") or "").lower())
+            if not _LICENSE.isdisjoint(rel):
+                markup.licensed.append(node)
+            if "nofollow" in rel:
+                unfollowed.add(node.mem_id)
+            if tag == _BASE and markup.base is None:
+                markup.base = attributes["href"] or ""
+            elif tag == _LINK and markup.canonical is None and rel == ["canonical"]:
+                markup.canonical = attributes["href"]
+    anchors = tree.css("a[href],area[href]")
+    if unfollowed:
+        anchors = [node for node in anchors if node.mem_id not in unfollowed]
+    links = markup.links = [node.attrs.get("href") or "" for node in anchors]
     frames = [] if tree.body else [src for frame in tree.tags("frame") if (src := frame.attrs.get("src"))]
     markup.navigation = frozenset(_files_in_menus(links, anchors) + frames)
     links += frames
@@ -181,7 +186,9 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     """A `metadata.Metadata` as canonical JSON."""
     title = None if tree.head is None else next((node for node in tree.head.iter() if node.tag_id == _TITLE), None)
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
-    links = {(stored_href(href), squeeze(words)): None for href, words in content.links if href[:1] != "#"}
+    links = {
+        (stored_href(href), squeeze(words)): None for href, words in dict.fromkeys(content.links) if href[:1] != "#"
+    }
     record = {
         "base": stored_href(markup.base or ""),
         "canonical": stored_href(markup.canonical or ""),
@@ -190,7 +197,7 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
         "sections": content.sections,
         "title": _title("" if title is None else squeeze(title.text_lexbor()), content.sections),
     }
-    if declared := declared_license(tree, markup.licensed, markup.directives):
+    if declared := declared_license(markup.licensed, markup.directives, markup.scripts):
         declared = stored_href(declared) if " " not in declared else declared
     return canonical(record | {"license": declared} if declared else record)
 

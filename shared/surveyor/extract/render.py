@@ -26,9 +26,9 @@ from surveyor.extract.dom import (
     TEXT,
     Attributes,
     Node,
+    element_before,
     has,
     nodes_beside,
-    siblings,
     tag_id,
     tag_ids,
 )
@@ -92,9 +92,11 @@ class Renderer:
                 _method(node, self.region.judge(node, attributes))(self, node, depth)
             elif self._in_heading and "class" in attributes:
                 self.badge(node, depth)
+            elif (child := node.first_child) is not None and child.tag_id == TEXT and child.next is None:
+                run.append(child.text_content)  # type: ignore[arg-type]
             elif node.next is None:
                 # No recursion for a last child, so that tags which were never closed add no depth.
-                node, spaced = node.first_child, False
+                node, spaced = child, False
                 continue
             else:
                 self.inline(node, depth)
@@ -110,6 +112,10 @@ class Renderer:
         run = self.run
         if run:
             self.flush()
+        child = node.first_child
+        if child is not None and child.tag_id == TEXT and child.next is None:
+            self.blocks += paragraphs(child.text_content)  # type: ignore[arg-type]
+            return
         self.inline(node, depth, spaced)
         if run:  # as `flush` does; most paragraphs end here, and the call would show
             self.blocks += paragraphs("".join(run))
@@ -117,8 +123,9 @@ class Renderer:
 
     def flush(self) -> None:
         """Ends the paragraph in progress."""
-        self.blocks += paragraphs("".join(self.run))
-        self.run.clear()
+        if self.run:
+            self.blocks += paragraphs("".join(self.run))
+            self.run.clear()
 
     def _inside(self, node: Node, depth: int) -> list[str]:
         """The element's blocks, kept apart for the caller to place."""
@@ -183,9 +190,10 @@ class Renderer:
         self._number, self._step, self._items = None, 1, 0
         if node.tag_id == _OL:
             self._number = 1
-            if "reversed" in node.attrs:
+            attributes = node.attributes
+            if "reversed" in attributes:
                 self._number, self._step = sum(child.tag == "li" for child in node.iter()), -1
-            if start := _NUMBER.match(node.attrs.sget("start")):
+            if start := _NUMBER.match(attributes.get("start") or ""):
                 self._number = int(start[0])
         if blocks := self._inside(node, depth):
             if len(blocks) == self._items:
@@ -198,7 +206,7 @@ class Renderer:
     def item(self, node: Node, depth: int, blocks: list[str] | None = None) -> None:
         marker = "- "
         if self._number is not None:
-            own = _NUMBER.match(node.attrs.sget("value"))
+            own = _NUMBER.match(node.attributes.get("value") or "")
             number = int(own[0]) if own else self._number
             marker, self._number = f"{number}. ", max(number + self._step, 0)
         if blocks := self._inside(node, depth) if blocks is None else blocks:
@@ -235,11 +243,12 @@ class Renderer:
             return
         if self.run:
             self.flush()
-        text, parts = signature_text(node)
-        self._note_links(parts)
+        text, links, marks = signature_text(node)
+        at = len(self._page)
+        self.links += [(at, href, words) for href, words in links]
         if block := markdown.inline_code(markdown.squeeze(text)):
-            if tags := self._outline.tags_of_marks(parts, self._definitions):
-                block += tags
+            if marks:
+                block += self._outline.tags_of_marks(marks, self._definitions)
             elif not only_if_anchored:
                 block = self._outline.add_name(node, block, self._definitions, only_if_anchored=False)
             self._term = block
@@ -262,7 +271,7 @@ class Renderer:
     def definition(self, node: Node, depth: int) -> None:
         if self.run:
             self.flush()
-        follows_term = self.blocks and self.blocks[-1] is self._term and any(siblings(node, before=True))
+        follows_term = self.blocks and self.blocks[-1] is self._term and element_before(node) is not None
         term = self.blocks.pop() + "\n" if follows_term and _is_bare_term(self.blocks[-1]) else ""
         self._definitions += 1
         blocks = self._inside(node, depth)
@@ -279,8 +288,7 @@ class Renderer:
             if child.tag_id == _CAPTION:
                 self.block(child, depth + 1)
         outer, self._in_cell = self._in_cell, True
-        render, declare = (partial(method, depth=depth + 3) for method in (self._inside, self._declared_inside))
-        self.blocks += tables.html_table(node, self.region, render, declare)
+        self.blocks += tables.html_table(node, self.region, self._inside, self._declared_inside, depth + 3)
         self._in_cell = outer
 
     def _declared_inside(self, node: Node, depth: int) -> list[str]:
@@ -351,7 +359,7 @@ class Renderer:
         """For links in code, whose words are written with the rest of it."""
         for node in nodes:
             if node.tag_id == _A:
-                self.links.append((len(self._page), node.attrs.sget("href"), node.text_lexbor()))
+                self.links.append((len(self._page), node.attributes.get("href") or "", node.text_lexbor()))
 
     def emphasis(self, node: Node, depth: int) -> None:
         if not (attributes := node.attributes) or not self._is_unseen(attributes):

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from surveyor.extract.anchors import Anchors
 from surveyor.extract.definitions import Name, mark_definitions
-from surveyor.extract.dom import HEADINGS, MARK, Node, ancestors, siblings, tag_id
+from surveyor.extract.dom import HEADINGS, MARK, Node, ancestors, element_before, tag_id
 from surveyor.extract.markdown import plain
 
 _NAME_LEVEL = 7
@@ -42,8 +42,11 @@ class Outline:
 
     def find_definitions(self, root: Node) -> None:
         """Changes the tree, so it comes before the region is written."""
-        marked = {name.anchor for name in self._names.values()}
-        self._names |= mark_definitions(pair for pair in self._anchors.inside(root) if pair[0] not in marked)
+        anchors = self._anchors.from_start_of(root)
+        if self._names:
+            marked = {name.anchor for name in self._names.values()}
+            anchors = [(anchor, node) for anchor, node in anchors if anchor not in marked]
+        self._names |= mark_definitions(anchors)
 
     def level(self, heading: Node, level: int) -> int:
         """A heading's level is its own, but never above that of the entry which it is part of."""
@@ -51,7 +54,7 @@ class Outline:
             if any(box.mem_id == self._entry[0] for box in islice(ancestors(heading), 4)):
                 return min(self._entry[1] + 1, 6)
         elif level > 2 and (box := heading.parent) is not None and box.tag_id == _ARTICLE:
-            opens = self._sections and heading.id and not any(siblings(heading, before=True))
+            opens = self._sections and heading.id and element_before(heading) is None
             self._entry = (box.mem_id, level) if opens else self._entry
         return level
 
@@ -75,7 +78,7 @@ class Outline:
             return line  # the number of a footnote
         tag = self._tag(title, _NAME_LEVEL + depth, anchor)
         if anchor is None and (last := self._anchored) and last["title"] in line:
-            before = next(siblings(node, before=True), None)
+            before = element_before(node)
             if before is not None and before.tag_id in HEADINGS:  # the heading names it, and it gives the details
                 self._sections[-1]["anchor"] = last["anchor"]
         return line + tag

@@ -6,12 +6,23 @@ moved to just before its own panel.
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import groupby, islice, takewhile
-from typing import NamedTuple
 
 from surveyor.extract.boilerplate import Region, is_hidden
 from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
-from surveyor.extract.dom import Attributes, Node, ancestors, has, is_blank, siblings, tag_id, tag_ids, with_role
+from surveyor.extract.dom import (
+    Attributes,
+    Node,
+    ancestors,
+    element_before,
+    has,
+    is_blank,
+    siblings,
+    tag_id,
+    tag_ids,
+    with_role,
+)
 from surveyor.extract.markdown import (
     inline_code,
     is_fenced,
@@ -23,7 +34,7 @@ from surveyor.extract.markdown import (
     starts_block,
 )
 
-_TH, _PRE = tag_id("th"), tag_id("pre")
+_TH, _PRE, _TABLE = map(tag_id, ["th", "pre", "table"])
 _CELLS, _ROW_GROUPS = tag_ids("td th"), tag_ids("thead tbody tfoot")
 _CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _GRID_HEADER = re.compile(r"\b(?:head(?:er|ing)?|th|font-(?:semi)?bold|columnheader)\b", re.A)
@@ -37,7 +48,8 @@ _COMMENT_ENDS = frozenset({"*)", "*/", "-}"})
 _COMMENT_MARKS = _COMMENT_ENDS | {"(*", "(**", "/*", "/**", "{-"}
 
 
-class Cell(NamedTuple):
+@dataclass(slots=True)
+class Cell:
     node: Node
     attributes: Attributes
     blocks: list[str]
@@ -45,14 +57,15 @@ class Cell(NamedTuple):
 
 Row = list[Cell]
 Render = Callable[[Node], list[str]]  # gives the blocks inside a cell
+Write = Callable[[Node, int], list[str]]  # the same, given the cell's depth
 
 
-def html_table(table: Node, region: Region, render: Render, declare: Render) -> list[str]:
+def html_table(table: Node, region: Region, render: Write, declare: Write, depth: int) -> list[str]:
     """`declare` writes a cell that is named as a declaration."""
-    rows, headed = _html_rows(table, region, render, declare)
+    rows, headed = _html_rows(table, region, render, declare, depth)
     if rows and not headed and (lines := _aligned_code(table, rows)) is not None:
         return lines
-    in_admonition = table.parent is not None and KIND_OF[table.parent.attrs.get("class")] is Kind.ADMONITION
+    in_admonition = table.parent is not None and KIND_OF[table.parent.attributes.get("class")] is Kind.ADMONITION
     if in_admonition and _is_icon_and_words(rows, headed):
         if len(rows) == 1:
             _name_icons(rows)  # the icon is all that says "Warning"
@@ -90,7 +103,7 @@ def _cell(node: Node, render: Render) -> Cell:
     return Cell(node, spans, render(node))
 
 
-def _html_rows(table: Node, region: Region, render: Render, declare: Render) -> tuple[list[Row], bool]:
+def _html_rows(table: Node, region: Region, render: Write, declare: Write, depth: int) -> tuple[list[Row], bool]:
     """The rows, and whether any cell is a <th>."""
     rows: list[Row] = []
     headed = False
@@ -103,8 +116,12 @@ def _html_rows(table: Node, region: Region, render: Render, declare: Render) -> 
                 attributes = cell.attributes
                 # Under headings, a class such as "menu" or "lang" names a column of data.
                 headed = headed or tag == _TH
-                kind = region.judge(cell, attributes) if not headed and region.is_telling(attributes) else None
-                blocks = [] if kind is Kind.CONTROL else declare(cell) if kind is Kind.DECLARATION else render(cell)
+                if headed or not attributes or not region.is_telling(attributes):
+                    blocks = render(cell, depth)
+                elif (kind := region.judge(cell, attributes)) is Kind.DECLARATION:
+                    blocks = declare(cell, depth)
+                else:
+                    blocks = [] if kind is Kind.CONTROL else render(cell, depth)
                 cells.append(Cell(cell, attributes, blocks))
         if cells:
             rows.append(cells)
@@ -114,7 +131,7 @@ def _html_rows(table: Node, region: Region, render: Render, declare: Render) -> 
 def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
     """The lines of a table that only lines up the parts of a declaration, or None. Its brackets fill whole cells."""
     first = [plain(cell.blocks[0]) for cell in rows[0] if cell.blocks]
-    if KIND_OF[table.attrs.get("class")] in SIGNATURES or "(" in first[1:3]:
+    if KIND_OF[table.attributes.get("class")] in SIGNATURES or "(" in first[1:3]:
         cells = [cell.blocks for row in rows for cell in row if cell.blocks]
         code = " ".join([plain(blocks[0]) for blocks in cells])
         if code and "\n" not in code and code.count("(") == code.count(")") and max(map(len, cells)) == 1:
@@ -128,7 +145,7 @@ def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
 
 def _continues_code(table: Node, rows: list[Row]) -> bool:
     """Whether its rows are the fields or cases of the type that is declared just above it, or end in comments."""
-    before = next(siblings(table, before=True), None)
+    before = element_before(table)
     if before is not None and before.tag_id == _PRE and before.text_lexbor().rstrip().endswith(("{", "=", "[", "(")):
         return True
     ends = (row[-1].blocks for row in rows if len(row) > 3)
@@ -142,11 +159,15 @@ def _is_icon_and_words(rows: list[Row], headed: bool) -> bool:
 
 
 def _is_layout(table: Node, rows: list[Row], headed: bool) -> bool:
-    if table.attrs.get("role") in ("presentation", "none"):
+    if table.attributes.get("role") in ("presentation", "none"):
         return True
     if len(rows) > 1 or headed or not rows:
         return False
-    return sum(bool(cell.blocks) for cell in rows[0]) < 2 or len(table.css("table")) > 1
+    return sum(bool(cell.blocks) for cell in rows[0]) < 2 or any(map(_wraps_table, rows[0]))
+
+
+def _wraps_table(cell: Cell) -> bool:
+    return any(child.tag_id == _TABLE for child in cell.node.iter())
 
 
 def _data_table(rows: list[Row], headed: bool) -> list[str]:
@@ -185,7 +206,7 @@ def _dissolve(row: Row) -> list[str]:
 def _line(blocks: list[str], headed: bool) -> str | None:
     """A cell on one line, or None if that would spoil it."""
     if len(blocks) == 1 and "\n" not in (text := blocks[0]) and text[0] != "#":
-        return mid_line(text).replace("|", "\\|")
+        return (mid_line(text) if "\\" in text else text).replace("|", "\\|")
     pieces = []
     for block in blocks:
         if headed and is_fenced(block) and block.count("\n") == 2:
@@ -205,10 +226,11 @@ def _lines(rows: list[Row], widest: int, headed: bool) -> Iterator[list[str] | N
     for number, row in enumerate(rows):
         line: list[str] = []
         fits = True
-        for _, attributes, blocks in row:
+        for cell in row:
+            attributes, blocks = cell.attributes, cell.blocks
             while covered_until and covered_until.get(len(line), 0) > number:
                 line.append("")
-            text = _line(blocks, headed)
+            text = _line(blocks, headed) if blocks else ""
             fits = fits and text is not None
             line.append(text or "")
             if "colspan" in attributes or "rowspan" in attributes:

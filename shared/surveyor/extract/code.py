@@ -29,7 +29,7 @@ _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
 _NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[role]"
-_IN_A_SIGNATURE = ":not(span,em,code),[class*=tip]"
+_IN_A_SIGNATURE = ":not(span,em,code),[class*=tip],[class*=click]"
 _SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
 _NOT_CODE = tag_ids("script style svg select textarea nav label")
@@ -146,7 +146,7 @@ def signature_text(node: Node) -> tuple[str, list[tuple[str, str]], list[Node]]:
     text = node.text_lexbor()
     if _ADVICE.search(text):
         for part in node.css("span"):
-            if only_operates(words := part.text_lexbor()) and _ADVICE.search(words):
+            if _ADVICE.search(words := part.text_lexbor()) and only_operates(words):
                 part.decompose(recursive=False)
         text = node.text_lexbor()
     return text, links, marks

@@ -184,7 +184,9 @@ def _trim(renderer: Renderer) -> _Part:
     start, end = _article(blocks, renderer.bodies)
     edges = {*range(start, min(start + _EDGE_BLOCKS, end)), *range(max(end - _EDGE_BLOCKS, start), end)}
     stock = {at for at in edges if blocks[at][0] not in "`|>" and _is_stock_line(blocks[at], renderer.dates)}
-    stock.update([at for at, block in enumerate(blocks) if block[-4:] in (" ago", "ago.") and _AGE.fullmatch(block)])
+    stock.update(
+        [at for at, block in enumerate(blocks) if len(block) < 60 and " ago" in block and _AGE.fullmatch(block)]
+    )
     last = max(edges - stock, default=start)
     if (
         not renderer.region.landmark

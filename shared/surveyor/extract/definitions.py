@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from surveyor.extract.anchors import is_stable, leads_to, opens_with_heading
 from surveyor.extract.boilerplate import is_sign
-from surveyor.extract.class_names import KIND_OF, SIGNATURES
+from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
 from surveyor.extract.dom import (
     BLOCKS,
     HEADINGS,
@@ -35,6 +35,7 @@ _BOLD = tag_ids("b strong dfn")
 _MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr dl pre")
 _UNWRITTEN = tag_ids("script style svg button select nav")
 _LINE_ENDS = BLOCKS | {_BR}
+_NO_ENTRY = frozenset({Kind.CONTROL, Kind.CHROME, Kind.MENU, Kind.CONTENTS, Kind.ADMONITION, Kind.NOTES})
 _MOST_STEPS = 30
 _LONGEST_LINE = 300  # nodes
 _LONGEST_DECLARATION = 40  # lines
@@ -73,9 +74,11 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     for anchor, node in anchors:
         if (tag := node.tag_id) not in _MAY_DEFINE or _COUNTER.match(anchor):
             continue
-        if tag in BLOCKS and (opens_with_heading(node, anchor) or _is_layout(node)):
+        if tag in BLOCKS and (opens_with_heading(node, anchor) or _is_layout(node, anchor)):
             continue
-        if (words := _first_words(node)) is None or (place := _place_of(words)) is None:
+        if tag == _A and "href" in node.attributes and not leads_to(node, anchor):
+            continue  # a use of a name, which its definition links back to
+        if (words := _first_words(node)) is None or not is_stable(anchor) or (place := _place_of(words)) is None:
             continue
         block, inner = place
         if in_code := block.tag_id == _PRE:
@@ -85,7 +88,7 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
         else:
             line = _Line(block, [*reversed(_along(inner, before=True)), inner, *_along(inner, before=False)], words)
         title = squeeze(_declared(node, anchor, line) or "")
-        if not 0 < len(title) <= _LONGEST_NAME or not is_stable(anchor):
+        if not 0 < len(title) <= _LONGEST_NAME:
             continue
         if in_code and block.mem_id not in listings and listings.setdefault(block.mem_id, _is_listing(block)):
             continue
@@ -98,13 +101,16 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     return names
 
 
-def _is_layout(box: Node) -> bool:
-    """Whether it is a large part of the page, whose id says so, rather than an entry."""
-    return box.tag_id == _DIV and "class" not in box.attributes and _PART_OF_PAGE.search(box.id or "") is not None
+def _is_layout(box: Node, anchor: str) -> bool:
+    """Whether it is a part of the page that has an id for a style or a script, rather than an entry."""
+    classes = box.attributes.get("class")
+    if classes is None:
+        return box.tag_id == _DIV and (len(anchor) < 3 or _PART_OF_PAGE.search(anchor) is not None)
+    return KIND_OF[classes] in _NO_ENTRY or anchor.endswith("-source")
 
 
 def _first_words(start: Node) -> Node | None:
-    """The first text in an anchor or after it. None if it leads to a heading, or to a term with an id of its own."""
+    """The first text in an anchor or after it. None in or before a heading, or a term with an id of its own."""
     node: Node | None = start
     for _ in range(_MOST_STEPS):
         if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node.id):
@@ -113,6 +119,8 @@ def _first_words(start: Node) -> Node | None:
             return node
         child = None if tag in _UNWRITTEN else node.first_child
         while child is None and node is not None:
+            if node.tag_id in HEADINGS:
+                return None
             child, node = node.next, node.parent
         node = child
     return None
@@ -169,20 +177,17 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     """The name that the line declares at this anchor, if it does."""
     is_inline = node.tag_id not in BLOCKS
     own_words = node.text_lexbor() if is_inline else ""
-    attributes = node.attributes
-    if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(attributes.get("class") or "")):
+    if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attributes.get("class") or "")):
         return own_words
-    if node.tag_id == _A and "href" in attributes and not leads_to(node, anchor):
-        return None  # a use of the name, which its definition links back to
     if line.block.tag_id == _PRE:
         return _declared_in_code(anchor, own_words, line)
-    text = squeeze("".join([part.text_lexbor() for part in line.nodes]))
-    rest = text[max(text.find(squeeze(line.words.text_lexbor())), 0) :]
     is_signature = _is_signature(line.block)
     named = next(filter(_is_called_name, _parts(line)), None) if is_signature else None
     name = None if named is None else named.text_lexbor()
     if name and anchor.endswith(name):
         return name
+    text = squeeze("".join([part.text_lexbor() for part in line.nodes]))
+    rest = text[max(text.find(squeeze(line.words.text_lexbor())), 0) :]
     spelt = _spelt(anchor, own_words or rest)
     if is_signature:
         if name and (spelt or "") in name:

@@ -21,6 +21,9 @@ def declared_license(licensed: list[Node], metas: list[tuple[str, str]], scripts
     The head is believed before the body. Dublin Core's `rights` comes last, since it may be only a copyright notice.
     """
     terms = [(found["license"], content) for name, content in metas if (found := _DUBLIN_CORE.fullmatch(name))]
+    scripts = [script for script in scripts if "ld+json" in (script.attributes.get("type") or "").lower()]
+    if not (licensed or terms or scripts):
+        return None
     declared = chain(
         (node.attrs.sget("href") for node in licensed if node.tag == "link"),
         (content for is_license, content in terms if is_license),
@@ -38,9 +41,7 @@ def _is_credit(link: Node) -> bool:
 
 def _in_json_ld(scripts: list[Node]) -> Iterator[str]:
     for script in scripts:
-        if "ld+json" not in (script.attributes.get("type") or "").lower() or '"license"' not in (
-            source := script.text_lexbor()
-        ):
+        if '"license"' not in (source := script.text_lexbor()):
             continue
         try:
             data = json.loads(source, strict=False, parse_int=float)

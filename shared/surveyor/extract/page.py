@@ -186,9 +186,8 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     """A `metadata.Metadata` as canonical JSON."""
     title = None if tree.head is None else next((node for node in tree.head.iter() if node.tag_id == _TITLE), None)
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
-    links = {
-        (stored_href(href), squeeze(words)): None for href, words in dict.fromkeys(content.links) if href[:1] != "#"
-    }
+    written = [link for link in dict.fromkeys(content.links) if link[0][:1] != "#"]
+    links = {(stored_href(href), words if words.isalnum() else squeeze(words)): None for href, words in written}
     record = {
         "base": stored_href(markup.base or ""),
         "canonical": stored_href(markup.canonical or ""),

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 from urllib.parse import unquote
 
 from surveyor.extract.boilerplate import is_sign
@@ -37,8 +37,10 @@ class Anchors:
         """Each id and its element, in order, from the first that is inside the root."""
         first = root.css_first(_ANCHORS) if self._all else None
         start = None if first is None else first.mem_id
-        at = next((at for at, (_, node) in enumerate(self._all) if node.mem_id == start), len(self._all))
-        return [pair for pair in self._all[at:] if self._places[pair[0]] is pair[1]]
+        rest = list(dropwhile(lambda pair: pair[1].mem_id != start, self._all))
+        return (
+            rest if len(self._places) == len(self._all) else [pair for pair in rest if self._places[pair[0]] is pair[1]]
+        )
 
     def own(self, node: Node) -> str | None:
         name = node.id or (node.attributes.get("name") if node.tag_id == _A else None)

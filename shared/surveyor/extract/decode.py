@@ -29,11 +29,10 @@ def parse(body: bytes, content_type: str | None) -> LexborHTMLParser:
     except SelectolaxError as error:  # any bytes are HTML, so only an allocation can have failed
         raise MemoryError from error
     if tree.body is not None:
-        special = tree.body.css("template,[data-cfemail]")
-        if templates := [node for node in special if node.tag == "template"]:
+        if templates := tree.tags("template"):
             _place_streamed_parts(tree.body, templates)
             _attach_shadow_roots(templates)
-        if special and b"__cf_email__" in html:
+        if b"__cf_email__" in html:
             _unmask_false_addresses(tree.body)
     return tree
 

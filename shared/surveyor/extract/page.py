@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-from surveyor.entries import canonical
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
 from surveyor.extract.decode import parse
@@ -21,7 +20,6 @@ from surveyor.extract.soft_errors import LONGEST_SOFT_ERROR, soft_error
 from surveyor.http.urls import publishable
 
 _META, _BASE, _LINK, _SCRIPT, _TITLE = map(tag_id, ["meta", "base", "link", "script", "title"])
-_REL_GAP = re.compile(r"[\s,]+", re.A)
 _LICENSE = frozenset({"license", "cc:license", "dct:license", "dcterms:license"})
 # The HTML standard's "shared declarative refresh steps".
 _REFRESH = re.compile(
@@ -41,6 +39,8 @@ _NOT_A_DESTINATION = re.compile(r"#|$|javascript:|data:|blob:|.*/cdn-cgi/l/email
 _CHANGES_WITH_EACH_BUILD = re.compile(
     r"(?:dpl|_rsc|_|(?:_wp|csp[-_]?)?nonce|_?csrf(?:[-_]?token)?|build(?:[-_]?id)?|cache[-_]?bust(?:er)?|cb)=", re.I
 )
+# Canonical JSON, for keys that are written in order. Sorting those of every link would be slow.
+_IN_ORDER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
 _TEXT_CHARACTERS, _TEXT_CHARACTERS_A_BYTE = 2_400_000, 4
 
 
@@ -105,13 +105,13 @@ def _redirect(refreshes: list[_Refresh], text: str, reason: Reason | None) -> st
 def _read_markup(tree: LexborHTMLParser) -> _Markup:
     markup = _Markup()
     unfollowed = set()
-    for node in tree.css("[rel],meta,base,script"):
+    for node in tree.css("[rel],meta,base,script[type]"):
         if (tag := node.tag_id) == _META:
             _note_meta(markup, node)
         elif tag == _SCRIPT:
             markup.scripts.append(node)
         elif "href" in (attributes := node.attributes):
-            rel = _REL_GAP.split((attributes.get("rel") or "").lower())
+            rel = (attributes.get("rel") or "").lower().replace(",", " ").split()
             if not _LICENSE.isdisjoint(rel):
                 markup.licensed.append(node)
             if "nofollow" in rel:
@@ -188,17 +188,19 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
     written = [link for link in dict.fromkeys(content.links) if link[0][:1] != "#"]
     links = {(stored_href(href), words if words.isalnum() else squeeze(words)): None for href, words in written}
+    declared = declared_license(markup.licensed, markup.directives, markup.scripts)
     record = {
         "base": stored_href(markup.base or ""),
         "canonical": stored_href(markup.canonical or ""),
         "lang": language[0].replace("_", "-") if language else None,
+        "license": declared if declared is None or " " in declared else stored_href(declared),
         "links": [{"href": href, "text": words} for href, words in links if href],
         "sections": content.sections,
         "title": _title("" if title is None else squeeze(title.text_lexbor()), content.sections),
     }
-    if declared := declared_license(markup.licensed, markup.directives, markup.scripts):
-        declared = stored_href(declared) if " " not in declared else declared
-    return canonical(record | {"license": declared} if declared else record)
+    if record["license"] is None:
+        del record["license"]
+    return _IN_ORDER.encode(record).encode()
 
 
 def _title(document_title: str, sections: list[SectionRecord]) -> str | None:

@@ -137,8 +137,9 @@ class Renderer:
         outer = self.blocks
         inner = self.blocks = []
         self.inline(node, depth)
-        if self.run:
-            self.flush()
+        if run := self.run:
+            inner += paragraphs("".join(run))
+            run.clear()
         self.blocks = outer
         return inner
 
@@ -335,7 +336,8 @@ class Renderer:
         child, after, attributes = node.first_child, node.next, node.attributes
         if child is None or (("hidden" in attributes or "style" in attributes) and self._is_unseen(attributes)):
             return
-        words = node.text_lexbor()
+        only_text = child.text_content if child.next is None else None
+        words = only_text or node.text_lexbor()
         follower = None if after is None else after.tag_id
         in_sentence = follower == TEXT and self.run and not after.is_empty_text_node  # type: ignore[union-attr]
         if not in_sentence and is_control_link(node, attributes, words):
@@ -343,7 +345,7 @@ class Renderer:
                 self.run.pop()
             return
         at = len(self._page)
-        if child.tag_id == TEXT and child.next is None:
+        if only_text:
             self.run.append(words)
         else:
             count = len(self.blocks)
@@ -362,7 +364,12 @@ class Renderer:
                 self.links.append((len(self._page), node.attributes.get("href") or "", node.text_lexbor()))
 
     def emphasis(self, node: Node, depth: int) -> None:
-        if not (attributes := node.attributes) or not self._is_unseen(attributes):
+        attributes = node.attributes
+        if ("hidden" in attributes or "style" in attributes) and self._is_unseen(attributes):
+            return
+        if (child := node.first_child) is not None and child.tag_id == TEXT and child.next is None:
+            self.run.append(child.text_content)  # type: ignore[arg-type]
+        else:
             self.inline(node, depth)
 
     def _is_unseen(self, attributes: Attributes) -> bool:
@@ -373,10 +380,10 @@ class Renderer:
         child = node.first_child
         if child is None:
             return
-        text = child.text_lexbor()
-        if child.tag_id == _A or child.next is not None:
+        text, alone = child.text_content or child.text_lexbor(), child.next is None
+        if not alone or child.tag_id == _A:
             self._note_links(node.iter())
-        if child.next is None and text.isprintable():
+        if alone and text.isprintable():
             self.run.append(f"\0`{text}`\0" if text and " " not in text and "`" not in text else code_in_run(text))
         elif not self.run and is_code_block(node, self._in_cell):
             self.pre(node, depth)

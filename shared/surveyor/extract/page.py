@@ -1,5 +1,6 @@
 """Reads one page: its text and metadata, and the links and directives that it gives a crawler."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache

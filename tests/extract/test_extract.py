@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 
 def extract(*arguments, page=b"", **environment):
     command = [sys.executable, "-m", "surveyor", "extract", *map(str, arguments)]
@@ -54,3 +56,20 @@ def test_an_unreadable_file_is_named_and_the_others_are_still_read(tmp_path):
 def test_several_files_need_json():
     done = extract("a.html", "b.html")
     assert done.returncode == 2 and b"--json" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("notes.md", ()), ("-", ()), ("saved.html", ("--content-type", "text/markdown"))]
+)
+def test_markdown_is_known_by_its_name_its_type_or_its_start(tmp_path, name, options):
+    source = b"# Notes\n\nA page:\n\n```html\n<main><p>Sample</p></main>\n```\n"
+    (tmp_path / name).write_bytes(source)
+    done = extract(name if name == "-" else tmp_path / name, *options, page=source)
+    assert (done.returncode, done.stdout) == (0, source)
+
+
+def test_a_specification_is_read_and_other_yaml_is_refused(tmp_path):
+    assert extract("-", page=b"# Ours\nopenapi: 3.0.0\ninfo: {title: Shop}").stdout == b"# Shop\n"
+    (other := tmp_path / "other.yaml").write_text("a: 1")
+    done = extract(other)
+    assert done.returncode == 1 and b"not an OpenAPI" in done.stderr

@@ -8,6 +8,7 @@ from surveyor.clock import MINUTE, rfc3339, span
 from surveyor.crawler import politeness, redirects, robots_cache, schedule, site_files
 from surveyor.crawler.activity import closure_words
 from surveyor.crawler.fetcher import record_rules
+from surveyor.crawler.links import resolved
 from surveyor.crawler.politeness import MAX_LOSSES_HERE, Claim, Later, Wanted
 from surveyor.crawler.responses import Verdict, judge
 from surveyor.crawler.survey import Survey
@@ -22,6 +23,7 @@ from surveyor.http.messages import Request, Web
 from surveyor.settings import Purpose
 
 _PATIENCE_SECONDS = 3 * MINUTE
+_SOURCES_TRIED = 3  # a set-up script, its settings and the specification
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,22 @@ class OneOffFetcher:
                 )
             url, hops = target or url, hops + 1
         return found
+
+    def read(self, url: str) -> Retrieval:
+        """As `retrieve`, but for a page that needs scripts it gives the first text among the sources that it names."""
+        first = self.retrieve(url)
+        waiting, tried = self._sources(first), 0
+        while waiting and tried < _SOURCES_TRIED:
+            found, tried = self.retrieve(waiting.pop(0)), tried + 1
+            if found.verdict.text or found.verdict.refusal:
+                return found
+            waiting += self._sources(found)
+        return first
+
+    def _sources(self, found: Retrieval) -> list[str]:
+        verdict, origin = found.verdict, urls.parts(found.url).origin
+        named = [] if verdict.text else resolved(verdict.sources or (), found.url, verdict.base)
+        return [url for url in named if urls.parts(url).origin == origin and not urls.secret_parameter(url)]
 
     def _fetch(self, url: str, session: str | None) -> Retrieval:
         survey, host = self._survey, urls.parts(url).host

@@ -10,6 +10,7 @@ from zlib import crc32
 
 from surveyor.crawler import enqueue, page_state, shapes
 from surveyor.crawler.models import Host, LeftOut, Page, SeenText, page_key
+from surveyor.crawler.other_formats import FormatRules, Leads
 from surveyor.crawler.responses import Verdict
 from surveyor.crawler.survey import Survey
 from surveyor.crawler.wording import Wording
@@ -75,6 +76,7 @@ class LinkChooser:
         self._survey, self._policy = survey, survey.policy
         self._hosts: dict[str, Host] = {}  # read once for each page
         self._wording = Wording(survey.table)
+        self._formats, self._leads = FormatRules(survey, resolved), Leads([])  # of the page in hand
         self._forget()
 
     def _forget(self) -> None:
@@ -89,7 +91,8 @@ class LinkChooser:
         """Until its text changes, a page keeps its earlier discoveries. A link that has left it frees its place."""
         self._start(host, page)
         limits, depth, depths = self._policy.limits, page.depth + 1, self._depths
-        found = self._possible_pages(resolved(verdict.hrefs or (), page.url, verdict.base))
+        self._leads = self._formats.leads(page, verdict)
+        found = self._possible_pages(self._leads.found)
         causes = self._causes([url for url in found if depths.get(url, math.inf) > depth], page, verdict)
         self._look_up([url for url, cause in causes.items() if not cause or url not in self._left_out])
         same_text = verdict.sha256 is None or page_state.edition(verdict.sha256) == page.edition
@@ -149,18 +152,30 @@ class LinkChooser:
     def _possible_pages(self, found: list[str]) -> list[str]:
         unseen = [url for url in found if url not in self._depths and url not in self._ignored]
         self._ignored.update(url for url in unseen if not enqueue.may_be_a_page(self._policy, url))
-        return [url for url in found if url not in self._ignored]
+        has_origin, files = self._policy.settings.surface.has_origin, self._leads.files
+        return [url for url in found if url not in self._ignored or (url in files and has_origin(urls.parts(url)))]
 
     def _causes(self, found: list[str], page: Page, verdict: Verdict) -> dict[str, LeftOut | None]:
         """What keeps each link from being followed from this page, apart from how many may be."""
         in_body = {url for url in found if urls.is_named_like_source(url) and url not in self._depths}
         if in_body:
             in_body -= set(resolved(verdict.navigation, page.url, verdict.base))
+        files, copies = self._formats.unwanted(found, page, verdict, self._leads)
+        files |= in_body - self._leads.files
         too_deep = LeftOut.MAX_DEPTH if page.depth >= self._policy.limits.max_depth else None
-        return {url: LeftOut.FILE_NAME if url in in_body else too_deep or self._rule_against(url) for url in found}
+        return {
+            url: LeftOut.FILE_NAME if url in files else too_deep or self._rule_against(url)
+            for url in found
+            if url not in copies
+        }
 
     def _rule_against(self, url: str) -> LeftOut | None:
-        return enqueue.rule_against(self._policy, self._host_of(url), url)
+        cause = enqueue.rule_against(self._policy, self._host_of(url), url)
+        return (
+            None
+            if cause == LeftOut.INCLUDE and url in self._leads.beyond and self._policy.may_reach_beyond(url)
+            else cause
+        )
 
     def _permitted(self, found: list[str]) -> list[str]:
         return [url for url in found if not self._rule_against(url)]

@@ -8,6 +8,7 @@ from surveyor.crawler.models import Host, Page, page_key
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.responses import Verdict
 from surveyor.http import urls
+from surveyor.http.formats import named_format
 from surveyor.http.messages import MAX_REDIRECTS, Request
 
 
@@ -37,9 +38,12 @@ def target_of(request: Request, verdict: Verdict, redirects: int) -> Target:
 def follow(policy: Policy, page: Page, target: str, host: Host) -> tuple[Links, str | None]:
     """The visit's links, and its reason if the target is not followed. `host` is the target's."""
     was_a_page = page.edition or page.listed or urls.is_named_like_source(page.url)
-    if target not in policy.settings.surface:
+    is_read = named_format(target) in policy.settings.formats and bool(page.depth == 0 or named_format(page.url))
+    if target not in policy.settings.surface and not (page.beyond and policy.may_reach_beyond(target)):
         obstacle = "off_surface"
-    elif urls.is_asset(target) or (urls.is_named_like_source(target) and not was_a_page):
+    elif not (is_read or page.beyond) and (
+        urls.is_asset(target) or (urls.is_named_like_source(target) and not was_a_page)
+    ):
         return Links([], moved_to=target), "to_asset"
     elif refusal := policy.refusal(host, target):
         obstacle = f"to_{refusal.outcome}"

@@ -8,10 +8,11 @@ from surveyor.crawler.politeness import Claim
 from surveyor.crawler.robots_cache import Extract
 from surveyor.current import REFUSING_STATUSES
 from surveyor.entries import Outcome, digest
-from surveyor.extract.result import Extraction
+from surveyor.extract.result import Extraction, format_read_by
 from surveyor.http import urls
 from surveyor.http.directives import Directives, is_challenge, read_directives
-from surveyor.http.messages import REDIRECT_STATUSES, Response
+from surveyor.http.formats import Format, as_format
+from surveyor.http.messages import REDIRECT_STATUSES, Request, Response
 
 _STATUSES_OF_CHALLENGES = (403, 429, 503)
 
@@ -33,6 +34,8 @@ class Verdict:
     hrefs: Sequence[str] | None = None
     navigation: Collection[str] = ()
     base: str | None = None
+    # The files from which scripts would draw it, as written. None unless it needs some, and they may be looked for
+    sources: Sequence[str] | None = None
 
 
 def judge(claim: Claim, response: Response, policy: Policy, extract: Extract, *, obey: bool = True) -> Verdict:
@@ -42,11 +45,11 @@ def judge(claim: Claim, response: Response, policy: Policy, extract: Extract, *,
         return Verdict(*response.failure)
     if is_challenge(response.headers):
         return Verdict(Outcome.CHALLENGED, "challenge_header")
-    whole, is_html = status in (200, 203), response.is_html and not response.failure
-    html_digest = _html_digest(response) if whole and is_html else None
+    whole, sent = status in (200, 203), None if response.failure else request.format_of(response)
+    html_digest = _html_digest(response) if whole and sent else None
     same_html = html_digest is not None and html_digest == claim.known_html
-    parsed = is_html and not same_html and (whole or status in _STATUSES_OF_CHALLENGES)
-    page = extract(response.body, response.header("content-type")) if parsed else None
+    parsed = not same_html and (whole or (sent == Format.HTML and status in _STATUSES_OF_CHALLENGES))
+    page = extract(response.body, as_format(response.header("content-type"), sent)) if sent and parsed else None
     # Judged before its directives, since such pages are marked noindex.
     if page and (page.reason == "challenge" or (page.reads_as_challenge and not whole)):
         return Verdict(Outcome.CHALLENGED, "challenge_page")
@@ -57,7 +60,7 @@ def judge(claim: Claim, response: Response, policy: Policy, extract: Extract, *,
     elif same_html:
         verdict = Verdict(Outcome.UNCHANGED, html_digest=html_digest)
     elif whole:
-        verdict = _content(response, page, html_digest)
+        verdict = _content(request, response, page, html_digest)
     else:
         reason = f"status_{status}"
         return Verdict(Outcome.HTTP_ERROR, reason, refusal=reason if reason in REFUSING_STATUSES else None)
@@ -80,7 +83,7 @@ def _redirect(location: str | None, base: str | None, reason: str | None = None)
     return Verdict(Outcome.REDIRECT, reason, hrefs=[location], base=base)
 
 
-def _content(response: Response, page: Extraction | None, html_digest: str | None) -> Verdict:
+def _content(request: Request, response: Response, page: Extraction | None, html_digest: str | None) -> Verdict:
     if response.failure:
         return Verdict(*response.failure)
     if page is None:
@@ -91,20 +94,33 @@ def _content(response: Response, page: Extraction | None, html_digest: str | Non
         return Verdict(Outcome.NO_TEXT, str(page.reason), hrefs=[])
     if page.reason in ("recipe_failed", "worker_killed"):
         return Verdict(Outcome.NO_TEXT, str(page.reason))
+    if page.reason == "not_openapi":
+        return Verdict(Outcome.NOT_HTML, str(page.reason))
+    sources = [href for each, href in page.sources if each in request.formats]
+    linked = Verdict(
+        Outcome.NO_TEXT,
+        page.reason and str(page.reason),
+        hrefs=page.links,
+        navigation=page.navigation,
+        base=page.base,
+        sources=sources if sources or page.reason == "needs_scripts" else None,
+    )
     if page.text is None:
-        return Verdict(Outcome.NO_TEXT, str(page.reason), hrefs=page.links, navigation=page.navigation, base=page.base)
+        return linked
+    if format_read_by(page.recipe) not in request.formats:
+        if Format.HTML in request.formats:  # the page holds a specification for its scripts to draw
+            return replace(linked, reason="needs_scripts")
+        return replace(linked, outcome=Outcome.NOT_HTML, reason="not_in_formats")
     text = page.text.encode()
-    return Verdict(
-        Outcome.READ,
+    return replace(
+        linked,
+        outcome=Outcome.READ,
         text=text,
         metadata=page.metadata,
         html_digest=html_digest,
         recipe=page.recipe,
         sha256=digest(text),
         wording=text,
-        hrefs=page.links,
-        navigation=page.navigation,
-        base=page.base,
     )
 
 
@@ -115,9 +131,11 @@ def _obeying(verdict: Verdict, asked: Directives) -> Verdict:
         )
     if asked.nofollow:
         reason = "nofollow" if verdict.outcome == Outcome.REDIRECT else verdict.reason
-        verdict = replace(verdict, hrefs=[], reason=reason)
+        verdict = replace(verdict, hrefs=[], sources=None, reason=reason)
     if not asked.noindex:
         return verdict
     if verdict.outcome == Outcome.REDIRECT:  # generators mark their redirect stubs noindex, and they are still followed
         return replace(verdict, refusal="noindex")
-    return replace(verdict, outcome=Outcome.NOINDEX, reason=None, refusal="noindex", text=None, metadata=None)
+    # Its sources are the same page in another form.
+    refused = replace(verdict, text=None, metadata=None, sources=None)
+    return replace(refused, outcome=Outcome.NOINDEX, reason=None, refusal="noindex")

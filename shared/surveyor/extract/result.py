@@ -64,3 +64,8 @@ class LimitExceeded(Exception):
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
         self.reason = reason
+
+
+def longest_text(page_bytes: int) -> int:
+    """The most characters that a page's text may have. Indents and repeats can make it far larger than the page."""
+    return max(2_400_000, 4 * page_bytes)

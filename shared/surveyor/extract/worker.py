@@ -162,7 +162,7 @@ os.register_at_fork(after_in_child=_forget_parents_workers)
 
 def serve() -> None:
     """A worker's main function. It answers requests until its input is closed, as it is when the parent ends."""
-    from surveyor.extract.page import read_page
+    from surveyor.extract.readers import read
 
     # A service manager signals every process. Dying of that would blame the page in progress.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -183,17 +183,15 @@ def serve() -> None:
                 _limit_address_space(at_start + memory_bytes)
                 limited_to = memory_bytes
             signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its signal ends the process, even inside the parser
-            replies.write(pickle.dumps(_reply(read_page, body, content_type)))
+            replies.write(pickle.dumps(_reply(read, body, content_type)))
             replies.flush()
     os._exit(0)
 
 
-def _reply(
-    read_page: Callable[[bytes, str | None], Extraction], body: bytes, content_type: str | None
-) -> Extraction | str:
+def _reply(read: Callable[[bytes, str | None], Extraction], body: bytes, content_type: str | None) -> Extraction | str:
     """The extraction, or the traceback of a bug."""
     try:
-        return read_page(body, content_type)
+        return read(body, content_type)
     except MemoryError:
         raise
     except Exception:

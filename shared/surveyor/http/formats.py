@@ -15,6 +15,7 @@ MEDIA_TYPES = {
     Format.MARKDOWN: "text/markdown",
     Format.OPENAPI: "application/vnd.oai.openapi",
 }
+DOCSIFY_SIDEBAR = "_sidebar.md"
 
 _DECLARED = {
     Format.HTML: re.compile(r"text/html|application/xhtml\+xml"),

@@ -28,6 +28,7 @@ class Report:
     metadata: int = 0  # the same, for metadata files
     withdrawn: int = 0  # texts that no page holds any more
     lingering: list[str] = field(default_factory=list)  # the keys of files that are withdrawn, and not deleted yet
+    pace: str | None = None  # the wait between requests that is now in force
     refreshed: int = 0  # of the `requests`, those that a person asked for
     requests: int | None = None  # whose conduct was judged; None when the log was too damaged for that
     ledger_faults: list[str] = field(default_factory=list)  # each list stops at MAX_LISTED
@@ -50,7 +51,7 @@ class _Audit:
         report = self._report
         self._check_entries()
         if sound := not report.ledger_faults:
-            report.refreshed = self._conduct.refreshed
+            report.refreshed, report.pace = self._conduct.refreshed, self._conduct.pace
             report.requests, report.clock_steps = self._conduct.requests, self._conduct.clock_steps[:MAX_LISTED]
             report.breaches = list(islice(self._conduct.breaches(), MAX_LISTED))
         if not self._log.source.remote:

@@ -164,6 +164,14 @@ class Conduct:
         self._may_retry: set[int] = set()
         self._surprises: Counter[int] = Counter()  # in a row, for each page
 
+    @property
+    def pace(self) -> str | None:
+        """The wait between two requests to a host under the latest settings, in words."""
+        for limits in self._eras[-1].limits[-1:]:
+            longer = f", or {limits.delay_factor:g} times the last response's time up to {limits.max_crawl_delay_seconds:g} s"
+            return f"{limits.cooldown_seconds:g} s{longer if limits.delay_factor else ''}"
+        return None
+
     def see(self, index: int, entry: Entry) -> None:
         """Takes whole entries, in ledger order."""
         moment = epoch(time_of(entry))

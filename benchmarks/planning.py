@@ -8,7 +8,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Sized
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,7 @@ from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome, digest
 from surveyor.http import robots, urls
 from surveyor.settings import QED_SURVEYOR, validate
-from surveyor.store.aws import CALLS_AT_ONCE, Aws
+from surveyor.store.aws import Aws, side_by_side
 from surveyor.store.folder import DataFolder
 from surveyor.store.ports import Files, Table
 from surveyor.store.sqs import SqsQueue
@@ -112,12 +111,12 @@ def many_hosts(scratch: Path, *, idle: bool) -> Row:
     for seed in seeds:
         survey.atomically(partial(_settle_host, seed, idle))
     planner.tidy(survey, math.inf)
-    with mock.patch.dict(os.environ, DUMMY_ACCOUNT, clear=True), ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
+    with mock.patch.dict(os.environ, DUMMY_ACCOUNT, clear=True):
         slow = SlowAws(aws := Aws("http://127.0.0.1"), scratch / "survey.db")  # it answers before anything is sent
         began, cpu = time.perf_counter(), time.process_time()
         survey, queue = open_survey(aws, "table", "bucket"), SqsQueue(aws.client("sqs"), "queue")
         with contextlib.redirect_stdout(io.StringIO()):  # its log
-            result = PlannerFunction(survey, queue, settings, "benchmark", pool.map)({}, None)
+            result = PlannerFunction(survey, queue, settings, "benchmark", side_by_side())({}, None)
         seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     if not result["planned"] == slow.used["jobs"] == (0 if idle else _MANY_PAGES):
         raise RuntimeError(f"{result}, with {slow.used['jobs']} jobs sent")

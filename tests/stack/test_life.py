@@ -9,6 +9,7 @@ from botocore.exceptions import ClientError
 
 from surveyor.crawler.models import OUTBOX
 from tests.export.helpers import rows
+from tests.ledger.authority import Authority
 from tests.stack.emulator import EMULATOR, Checkout, anonymous, wait_for
 from tests.support.sites import Answer, page, words
 from tests.support.surveys import command
@@ -90,17 +91,23 @@ def test_what_init_wrote_deploys_as_it_is_and_reads_a_whole_site_at_its_own_pace
     }
     seeds = [handbook.url(path) for path in ("/", "/listed.md", "/api.yaml")]
     assert command("init", *seeds, cwd=checkout.path).returncode == 0
+    authority, settings = Authority(tmp_path / "authority"), checkout.path / "surveyor.toml"
+    settings.write_text(f'timestamp_url = "{authority.url}"\n{settings.read_text()}')
     checkout.build()
-    stack = checkout.deploy("whole")
+    stack = checkout.deploy("whole", Paused="false")
     assert 2000 < int(stack.configuration("Fetcher")["MemorySize"]) <= 3008
-    stack.tick()
-    stack.invoke("Publisher")
-
-    assert command("export", "--from", stack.url, "--all", tmp_path / "out").returncode == 0
-    exported = {row["url"] for row in rows(tmp_path / "out")}
-    assert exported == {*seeds, *(handbook.url(f"/{n}") for n in range(40))}
-    assert command("audit", stack.url).returncode == 0
+    stack.invoke("Planner")
+    survey, whole = stack.wiring().survey(), {*seeds, *(handbook.url(f"/{n}") for n in range(40))}
+    wait_for(lambda: survey.host(handbook.host).tally == {"read": len(whole)}, 400)
     waits = [later.began - earlier.ended for earlier, later in pairwise(handbook.seen)]
+    print(f"{len(waits)} waits: median {statistics.median(waits):.2f} s, mean {statistics.mean(waits):.2f} s")
     assert (min(waits) >= 1, len(set(handbook.paths))) == (True, len(handbook.paths))
-    assert stack.messages("DeadLetterQueueUrl") == 0
-    print(f"median wait {statistics.median(waits):.2f} s, mean {statistics.mean(waits):.2f} s")
+
+    assert command("refresh", handbook.url("/3"), "--stack", stack.name).returncode == 0
+    wait_for(lambda: handbook.paths.count("/3") == 2, 400)
+    checkout.deploy("whole", Paused="all")
+    stack.invoke("Publisher")
+    assert command("export", "--from", stack.url, "--all", tmp_path / "out").returncode == 0
+    assert {row["url"] for row in rows(tmp_path / "out")} == whole
+    assert command("audit", stack.url).returncode == 0
+    assert (anonymous(f"{stack.url}/stamps/sizes")[0], stack.messages("DeadLetterQueueUrl")) == (200, 0)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,7 +16,7 @@ from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import outbox_sort
 from surveyor.ledger.head import HEAD, LedgerHead
 from surveyor.settings import Settings, validate
-from surveyor.store.aws import CALLS_AT_ONCE
+from surveyor.store.aws import side_by_side
 from surveyor.store.ports import Each
 from surveyor.store.records import read
 
@@ -48,7 +47,7 @@ class PlannerFunction:
         """`settings_file` is the JSON that the build made of surveyor.toml and its seed files."""
         wiring = Wiring.from_environment()
         settings = validate(json.loads(settings_file.read_bytes())).with_manual(f"{wiring.public_url}/manual")
-        return cls(wiring.survey(), wiring.queue(), settings, wiring.stack_name, ThreadPoolExecutor(CALLS_AT_ONCE).map)
+        return cls(wiring.survey(), wiring.queue(), settings, wiring.stack_name, side_by_side())
 
     def __call__(self, event: object, context: object) -> dict[str, Any]:
         """The event is not read: the clock and the last tick decide whether there is a budget to spend."""

@@ -1,4 +1,4 @@
-"""The publisher function: the ledger, then any upgrade of the store's format, then the site."""
+"""The publisher function: the ledger, then any upgrade of the store's format, its timestamp, and the site."""
 
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,10 @@ from surveyor.aws.wiring import Wiring
 from surveyor.crawler.survey import Survey
 from surveyor.ledger import upgrade
 from surveyor.ledger.publisher import publish_ledger
+from surveyor.ledger.stamps import stamp_checkpoint
 from surveyor.site.publisher import publish_site
+from surveyor.store.aws import side_by_side
+from surveyor.store.ports import Each
 from surveyor.store.ssm import KeyParameter
 from surveyor.tlog.keys import KeyKeeper
 
@@ -17,14 +20,15 @@ if TYPE_CHECKING:
 
 
 class PublisherFunction:
-    def __init__(self, survey: Survey, keys: KeyKeeper, public_url: str) -> None:
-        self._survey, self._keys, self._public_url = survey, keys, public_url
+    def __init__(self, survey: Survey, keys: KeyKeeper, public_url: str, each: Each = map) -> None:
+        self._survey, self._keys, self._public_url, self._each = survey, keys, public_url, each
         self._logger = Logger(service="publisher")
 
     @classmethod
     def deployed(cls) -> "PublisherFunction":
         wiring = Wiring.from_environment()
-        return cls(wiring.survey(), KeyParameter(wiring.aws.client("ssm"), wiring.key_parameter), wiring.public_url)
+        keys = KeyParameter(wiring.aws.client("ssm"), wiring.key_parameter)
+        return cls(wiring.survey(), keys, wiring.public_url, side_by_side())
 
     def __call__(self, event: object, context: "LambdaContext") -> dict[str, bool]:
         """`done` is false when time ran short or another publisher was in the way. The event is not read."""
@@ -34,7 +38,8 @@ class PublisherFunction:
         if done and upgrade.is_needed(survey):
             upgraded = upgrade.upgrade(survey, survey.clock.now() + _seconds_left(context) / 3)
             done = self._publish_ledger(context) and upgraded
-        publish_site(survey)
+        stamp_checkpoint(survey)
+        publish_site(survey, self._each)
         self._logger.info("published", done=done)
         return {"done": done}
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -11,8 +12,9 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from surveyor.errors import StoreError
+from surveyor.store.ports import Each
 
-CALLS_AT_ONCE = 16
+_CALLS_AT_ONCE = 16
 
 # The SDK's own minute per read would outlast a fetcher. Its standard mode retries throttling, 5xx and timeouts.
 _CONFIG = Config(
@@ -20,7 +22,7 @@ _CONFIG = Config(
     read_timeout=5,
     retries={"mode": "standard", "total_max_attempts": 5},
     tcp_keepalive=True,
-    max_pool_connections=CALLS_AT_ONCE,
+    max_pool_connections=_CALLS_AT_ONCE,
     parameter_validation=False,
 )
 T = TypeVar("T")
@@ -36,6 +38,11 @@ class Aws:
 
     def client(self, service: Any, **config: Any) -> Any:
         return self.session.client(service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config)))
+
+
+def side_by_side() -> Each:
+    """A `map` that makes as many calls at once as a client has connections."""
+    return ThreadPoolExecutor(_CALLS_AT_ONCE).map
 
 
 def error_code(error: ClientError) -> str:

@@ -9,8 +9,7 @@ from io import FileIO
 from pathlib import Path
 
 from surveyor.errors import Conflict, StoreError, UsageError
-from surveyor.store.durable import sync as sync
-from surveyor.store.durable import sync_open
+from surveyor.store.durable import sync, sync_open
 from surveyor.store.layout import meta_key, text_key
 from surveyor.store.sqlite import SqliteTable, is_writable
 

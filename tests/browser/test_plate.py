@@ -12,7 +12,9 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from surveyor.crawler import presence, withdrawal
+from surveyor.crawler import freshness, presence, withdrawal
+from surveyor.local import LocalHome
+from tests.formats.freeze import unpack
 from tests.support.sites import Answer, Everywhere, page, robots
 from tests.support.surveys import Surveyor, command
 
@@ -387,3 +389,55 @@ def test_the_plate_shows_a_private_survey_a_licence_and_the_pace(surveyor, site,
     surveyor.crawl(docs.url(), publish=False)
     (surveyor.public).symlink_to("private")
     expect(tab.locator("#private")).to_contain_text("may not be passed on")
+
+
+def test_a_page_that_was_read_on_request_says_so_on_every_page(surveyor, site, browse):
+    docs = site()
+    surveyor.crawl(docs.url())
+    freshness.ask_for(surveyor.survey, [surveyor.survey.page(docs.url())])
+    surveyor.crawl()
+    expect(browse().locator(".plate .facts")).to_contain_text("A person asked for it")
+    for address, rows in ((f"host.html?name={docs.host}", "#requests"), (f"page.html?url={docs.url()}", "#visits")):
+        expect(browse(address).locator(f"{rows} tr", has_text="early because a person asked")).to_have_count(1)
+
+
+def test_a_markdown_page_and_a_specification_are_shown_and_checked(surveyor, site, browse):
+    operation = {"get": {"summary": "List the levels", "responses": {"200": {"description": "All of them"}}}}
+    specification = {"openapi": "3.1.0", "info": {"title": "Levels", "version": "1"}, "paths": {"/levels": operation}}
+    docs = site(
+        {
+            "/a.md": Answer("# Angles\n\nRead *each* angle twice.\n", headers={"Content-Type": "text/markdown"}),
+            "/openapi.json": Answer(json.dumps(specification), headers={"Content-Type": "application/json"}),
+        }
+    )
+    surveyor.crawl(docs.url("/a.md"), docs.url("/openapi.json"), formats=["html", "markdown", "openapi"])
+    for path, name, heading in (("/a.md", "Markdown", "Angles"), ("/openapi.json", "OpenAPI", "Levels")):
+        tab = browse(f"page.html?url={docs.url(path)}")
+        expect(tab.locator(".plate .facts")).to_contain_text(f"Format{name}")
+        expect(tab.locator(".text .level-1")).to_contain_text(heading)
+        expect(tab.locator(".checks .good")).to_have_count(2)
+
+
+def test_a_timestamp_authority_that_fails_is_a_warning_and_the_feed_is_offered(surveyor, site, browse):
+    authority = site({"/key-in-the-path": Answer(status=500)})
+    surveyor.crawl(site().url(), timestamp_url=authority.url("/key-in-the-path"))
+    tab = browse()
+    expect(tab.locator("#stamp.warn")).to_contain_text(re.compile("Nothing has been stamped yet.*answered 500"))
+    assert "answered 500" in command("status", "--data", surveyor.path).stdout
+    assert all(surveyor.public not in path.parents for path in surveyor.files_with("key-in-the-path"))
+    with urlopen(tab.locator("link[rel=alternate]").evaluate("link => link.href")) as reply:
+        assert b"<feed" in reply.read()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_site_of_an_earlier_release_is_made_again(browse, bucket, tmp_path, version):
+    data = unpack(version, tmp_path / "old")
+    earlier_chunks = list(data.glob("public/site/journals/*"))
+    LocalHome(data).publish()
+    assert not any(folder.exists() for folder in earlier_chunks)
+    bucket.routes.public = data / "public"
+    tab = browse()
+    expect(tab.locator(".checks .good")).to_have_count(2)
+    tab.locator("#hosts a").first.click()
+    tab.locator("#requests").get_by_role("link", name="changed").first.click()
+    expect(tab.locator("#changes ins").first).to_be_visible()

@@ -211,7 +211,7 @@ def test_status_and_the_crawls_last_lines_count_what_was_left_out(site, tmp_path
     host = site({"/latest/": page("a", "/1.0/a", "/1.0/b")})
     done = command("crawl", host.url("/latest/"), "--cooldown", 0, cwd=tmp_path)
     assert host.paths == [*RULES, "/latest/", "/latest/a", "/latest/sitemap.xml", "/sitemap.xml"]
-    assert "Left out: 2 linked pages outside the included sections (widen include)" in done.stdout
+    assert "Left out: 2 linked pages outside the included sections (add a seed there" in done.stdout
     assert "left out: 2 outside" in command("status", cwd=tmp_path).stdout
     assert json.loads(command("status", "--json", cwd=tmp_path).stdout)["left_out"] == {"include": 2}
     command("crawl", host.url("/1.0/"), cwd=tmp_path)
@@ -329,3 +329,11 @@ def test_status_and_why_say_what_to_set_for_an_unknown_authority_and_the_site_do
     for arguments in (["status"], ["why", host.url()]):
         assert "SSL_CERT_FILE" in command(*arguments, "--data", surveyor.path).stdout
     assert surveyor.files_with("SSL_CERT_FILE") == []
+
+
+def test_withdraw_finds_a_page_however_its_address_is_escaped(surveyor, site):
+    host = site({"/": page("/caf%c3%a9-au-lait", "/a|b", "/other")})
+    surveyor.crawl(host.url())
+    for path in ("/café-au-lait", "/%61%7Cb"):
+        assert ask(surveyor, "withdraw", host.url(path))["withdrawn"] == 1
+    assert sorted(surveyor.current()) == [host.url(), host.url("/other")]

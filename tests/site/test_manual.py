@@ -188,8 +188,9 @@ def test_the_pace_that_it_states_is_the_pace_that_a_slow_site_gets(manual, surve
     assert [round(then.began - first.ended) for first, then in pairwise(docs.seen[1:])] == [1, 5, 30]
 
 
-def test_it_names_only_the_formats_and_early_readings_that_the_settings_allow(manual):
-    assert manual().css("#formats, #lastmod") == []
+def test_it_names_only_what_the_settings_allow(manual):
+    assert manual().css("#formats, #lastmod, #giving-up") == []
+    assert texts(manual(may_give_up=["publish"]), "#giving-up code") == ["publish"]
     printed = manual(formats=["html", "markdown"], site_files=True, follow_lastmod=True)
     assert [word in words(printed.css_first("#formats")) for word in ("llms.txt", "OpenAPI")] == [True, False]
     assert printed.css_first("#lastmod")

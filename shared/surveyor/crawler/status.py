@@ -28,7 +28,7 @@ LEFT_OUT_CAUSES: dict[str, tuple[str, str]] = {
     LeftOut.MAX_DEPTH: ("too many hops from a seed", "raise max_depth"),
     MAX_BYTES: ("too large", "raise max_bytes"),
     LeftOut.PAGES_PER_HOST: ("beyond the pages taken from one host", "raise pages_per_host"),
-    LeftOut.INCLUDE: ("outside the included sections", "widen include"),
+    LeftOut.INCLUDE: ("outside the included sections", "add a seed there, or widen include"),
     LeftOut.EXCLUDE: ("excluded", "narrow exclude"),
     LeftOut.FILE_NAME: ("named like a source file or a Markdown copy of a page", "add any page to seeds"),
     LeftOut.ENDLESS: ("in a series of addresses that has stopped bringing new text", "add any page to seeds"),

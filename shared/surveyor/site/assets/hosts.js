@@ -12,7 +12,7 @@ export function gapWords({ gap_seconds: gap }, { delay_factor: factor, longest_w
 
 /** The pace in force, if `gapWords` alone does not tell it. */
 export const paceWords = ({ delay_factor: factor }) =>
-  factor > 0 && `Within a host’s range, we wait ${number(factor)} times as long as its last response took.`;
+  factor > 0 && `The cooldown is ${number(factor)} times as long as the last response took, within the range shown.`;
 
 export const phaseAt = (head, now) => head.activity.findLast((phase) => phase.since <= now);
 

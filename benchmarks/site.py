@@ -1,7 +1,7 @@
 """What the public site costs to keep up and to look at: `python -m benchmarks.site [PAGES...]`. Needs Chromium."""
 
+import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -77,16 +77,21 @@ def _publishing(data: Path, pages: int) -> Iterator[Row]:
 
 
 def _withdrawing(data: Path, pages: int) -> Iterator[Row]:
-    """The whole command, with its start and its publication."""
-    seconds = []
+    """The whole command, with its start and its publication. The slowest of three."""
+
+    def clocks() -> tuple[float, float]:
+        return time.perf_counter(), os.times().children_user + os.times().children_system
+
+    times = []
     for number in range(11, 14):
         argv = [sys.executable, "-m", "surveyor", "withdraw", synthetic.page_url(0, number), "--data", str(data)]
-        began = time.perf_counter()
+        began = clocks()
         said = subprocess.run(argv, check=True, capture_output=True, text=True).stdout
-        seconds.append(time.perf_counter() - began)
+        times.append([end - start for start, end in zip(began, clocks(), strict=True)])
         if not said.startswith("Withdrew 1 page"):
             raise RuntimeError(said)
-    yield f"`withdraw` of one page, {pages:,} pages", "1 s", f"{statistics.median(seconds):.2f} s"
+    seconds, cpu = map(max, zip(*times, strict=True))
+    yield f"`withdraw` of one page, {pages:,} pages", "1 s", f"{seconds:.2f} s, {cpu:.2f} s of CPU"
 
 
 def _showing(browser: Browser, root: str, pages: int) -> Iterator[Row]:

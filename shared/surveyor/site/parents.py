@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import lru_cache
 
-from surveyor.crawler.models import Page
+from surveyor.crawler.models import Discovery
 from surveyor.errors import ProofError
 from surveyor.http import urls
 from surveyor.ledger.reader import OwnLog
@@ -21,7 +21,7 @@ class Parents:
         self._bundle = lru_cache(_BUNDLES_KEPT)(log.bundle)
         self._linker = lru_cache(_LINKERS_KEPT)(self._read_linker)
 
-    def of(self, page: Page) -> str | None:
+    def of(self, page: Discovery) -> str | None:
         """The frontier knows only what found a page first, so the URL index is asked where that may be a sitemap."""
         if page.listed and page.depth == 1 and page.parent != page.seed and not page.redirects:
             with suppress(ProofError):  # the index is only a hint, and damage to it must not stop the site

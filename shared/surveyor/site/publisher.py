@@ -11,7 +11,7 @@ from itertools import islice
 
 from surveyor.clock import epoch
 from surveyor.crawler import activity
-from surveyor.crawler.models import REROUTES, Page, Reroute, page_key
+from surveyor.crawler.models import REROUTES, Discovery, Reroute, page_key
 from surveyor.crawler.survey import Survey
 from surveyor.current import read_at, state_of
 from surveyor.entries import fingerprint
@@ -163,11 +163,11 @@ def _short_name(url: str) -> str:
 def _visit_rows(table: Table, parents: Parents, visits: Sequence[tuple[int, Entry]]) -> list[VisitRow]:
     """An entry has a page's links but not the one link that led to it, so that comes from the frontier."""
     keys = [page_key(entry["url"]) for _, entry in visits]
-    pages = {key: decode(Page, body) for key, body in table.get_many(set(keys)).items()}
+    pages = {key: decode(Discovery, body) for key, body in table.get_many(set(keys)).items()}
     return [_visit_row(index, entry, pages.get(key), parents) for (index, entry), key in zip(visits, keys, strict=True)]
 
 
-def _visit_row(index: int, entry: Entry, page: Page | None, parents: Parents) -> VisitRow:
+def _visit_row(index: int, entry: Entry, page: Discovery | None, parents: Parents) -> VisitRow:
     parent = parents.of(page) if page else None
     return VisitRow(
         entry=index,

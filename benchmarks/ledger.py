@@ -1,12 +1,14 @@
 """What the ledger costs to write, to audit, to recover and to read a history from: `python -m benchmarks.ledger`."""
 
 import json
+import random
 import sqlite3
 import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +17,7 @@ from benchmarks.harness import DEBIAN_DOCS, Row, folder_pages, served, show, sur
 from surveyor.clock import rfc3339
 from surveyor.crawler.models import Page
 from surveyor.crawler.survey import Survey
+from surveyor.crawler.transaction import Transaction
 from surveyor.entries import Outcome, digest
 from surveyor.extract.result import RECIPES, Format
 from surveyor.extract.worker import extract
@@ -23,6 +26,8 @@ from surveyor.ledger.reader import open_log
 from surveyor.ledger.schema import time_of
 from surveyor.ledger.verify import recorded
 from surveyor.local import LocalHome
+from surveyor.site.feed import FEED_KEY
+from surveyor.site.publisher import publish_site
 from surveyor.store.layout import meta_key, text_key
 from surveyor.tlog.source import PublicFolder
 
@@ -126,6 +131,45 @@ def _one_page(data: Path, visits: int) -> list[Row]:
     return [*rows, (f"`verify` {among}", "flat", f"{cost.cpu:.2f} s of CPU, {cost.megabytes:.0f} MB")]
 
 
+def _edit(data: Path, visits: int, count: int) -> None:
+    """Add a sentence to pages that are spread over the whole log."""
+    survey, hosts = LocalHome(data).survey, synthetic.host_count(visits)
+
+    def edit(url: str, txn: Transaction) -> None:
+        page = txn.page(url)
+        assert page and page.sha256
+        text = (data / "public" / text_key(page.sha256)).read_bytes() + b"\nOne of %d edits.\n" % count
+        (data / "public" / text_key(digest(text))).write_bytes(text)
+        facts = {"sha256": digest(text), "meta_sha256": page.meta_sha256, "recipe": RECIPES[Format.HTML]}
+        txn.record(page, Outcome.READ, None, time.time(), **facts)
+
+    for serial in random.Random(count).sample(range(visits), count):
+        survey.atomically(partial(edit, synthetic.page_url(serial % hosts, serial // hosts)))
+    publish_ledger_here(survey, data)
+
+
+def _edits(data: Path, visits: int) -> Iterator[Row]:
+    """Each way of being told of the same edits."""
+    survey = LocalHome(data).survey
+    publish_site(survey)
+    for count in (10, 1000):
+        since, among = rfc3339(time.time()), f"{count:,} edits among {visits:,} pages"
+        _edit(data, visits, count)
+        began = time.process_time()
+        publish_site(survey)
+        spent = time.process_time() - began
+        if (data / "public" / FEED_KEY).read_text().count('term="changed"') < min(count, 100):
+            raise RuntimeError("the feed lacks some edits")
+        yield f"The site's list and feed, {among}", "in proportion", f"{spent * 1000:.0f} ms of CPU"
+        commands = {("changes",): "changed", ("changes", "--ignore", "^Built"): "changed", ("diff",): "+One of"}
+        for arguments, mark in commands.items():
+            cost = surveyor(*arguments, "--since", since, "--data", data)
+            if cost.output.count(mark) != count:
+                raise RuntimeError(f"{arguments} did not show {count} edits")
+            measured = f"{cost.cpu:.2f} s of CPU, {cost.megabytes:.0f} MB"
+            yield f"`{' '.join(arguments[:2])}`, {among}", "in proportion", measured
+
+
 def _copy_table(source: Path, target: Path) -> None:
     with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
         one.backup(other)
@@ -150,7 +194,7 @@ def _recoveries(data: Path, visits: int) -> Iterator[Row]:
 def read_back(data: Path, visits: int) -> list[Row]:
     """For a store that `synthetic.build` made. It adds entries."""
     reading = [_look_ups(data, visits), _audit(data, visits), *_changes(data, visits)]
-    return [*reading, *_one_page(data, visits), *_recoveries(data, visits)]
+    return [*reading, *_edits(data, visits), *_one_page(data, visits), *_recoveries(data, visits)]
 
 
 def measure(shared: Path) -> list[Row]:

@@ -294,7 +294,8 @@ def _check_kept(checklist: Checklist, log: Log, note: bytes, name: str) -> None:
 
 def _show_report(checklist: Checklist, log: Log, report: Report) -> None:
     checklist.facts |= {
-        name: getattr(report, name) for name in ("visits", "texts", "metadata", "withdrawn", "requests", "unknown")
+        name: getattr(report, name)
+        for name in ("visits", "texts", "metadata", "withdrawn", "requests", "refreshed", "unknown")
     }
     checklist.facts["breaches"] = [breach._asdict() for breach in report.breaches]
     hashed = f"{entries(log.size)} ({count(report.visits, 'visit')}) and every tile hash to the signed root"
@@ -318,6 +319,8 @@ def _show_report(checklist: Checklist, log: Log, report: Report) -> None:
     else:
         breaches = [f"{rule}: entry {entry}, {url}, {detail}" for rule, entry, url, detail in report.breaches]
         kept = f"{count(report.requests, 'request')} kept the cooldown, depth, link and revisit limits then in force"
+        if report.refreshed:
+            kept += f", apart from {report.refreshed:,} that a person asked to be read again"
         _section(checklist, "conduct", breaches, kept)
 
 

@@ -10,7 +10,7 @@ child. So a tick writes the root and now and then one more file, however large t
 import json
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
@@ -180,6 +180,7 @@ def _decode(key: str, data: bytes) -> _Node:
 
 def _rows(entries: Iterable[tuple[int, Entry]]) -> list[str]:
     found: defaultdict[str, Postings] = defaultdict(Postings)
+    linked: defaultdict[str, list[int]] = defaultdict(list)  # apart, since most URLs of a batch are only linked to
     for index, entry in entries:
         if entry["type"] == "settings":
             found[SETTINGS].other.append(index)
@@ -188,22 +189,29 @@ def _rows(entries: Iterable[tuple[int, Entry]]) -> list[str]:
         own = found[entry["url"]]
         (own.held if holding(entry) else own.other).append(index)
         for link in entry["links"] or ():
-            found[link].linked.append(index)
+            linked[link].append(index)
         if reading := reading_of(index, entry):
             own.states[index] = reading.version.tag
             if target := reading.version.moved_to:
                 found[target].arrivals[index] = name_of(reading.url)[:8]
-    return [_row(name_of(url), postings) for url, postings in found.items()]
+    for url, postings in found.items():
+        postings.linked = linked.pop(url, [])
+    rows = [_row(name_of(url), postings) for url, postings in found.items()]
+    return rows + [f"{name_of(url)}|||{_linked_cell(indexes)}||" for url, indexes in linked.items()]
 
 
 def _row(name: str, postings: Postings) -> str:
-    linked = postings.linked
-    if len(linked) > 2 * _LINKS_KEPT:
-        linked = linked[:_LINKS_KEPT] + linked[-_LINKS_KEPT:]
-    held, other = postings.held[-_VISITS_KEPT:], postings.other[-_VISITS_KEPT:]
-    cells = [",".join(map(str, indexes)) if indexes else "" for indexes in (held, other, linked)]
-    states, arrivals = _ends_of_runs(postings.states), _latest_of_each(postings.arrivals)
-    return "|".join([name, *cells, _tagged_cell(states), _tagged_cell(arrivals)])
+    held, other = _cell(postings.held[-_VISITS_KEPT:]), _cell(postings.other[-_VISITS_KEPT:])
+    states, arrivals = _tagged_cell(_ends_of_runs(postings.states)), _tagged_cell(_latest_of_each(postings.arrivals))
+    return f"{name}|{held}|{other}|{_linked_cell(postings.linked)}|{states}|{arrivals}"
+
+
+def _cell(indexes: list[int]) -> str:
+    return ",".join(map(str, indexes)) if indexes else ""
+
+
+def _linked_cell(indexes: list[int]) -> str:
+    return _cell(indexes[:_LINKS_KEPT] + indexes[-_LINKS_KEPT:] if len(indexes) > 2 * _LINKS_KEPT else indexes)
 
 
 def _ends_of_runs(states: dict[int, str]) -> dict[int, str]:
@@ -228,14 +236,22 @@ def _tagged_cell(tags: dict[int, str]) -> str:
     return ",".join([f"{index}:{tag}" for index, tag in tags.items()]) if tags else ""
 
 
-def _unite(rows: Iterable[str]) -> Postings:
+def _unite(rows: Sequence[str]) -> Postings:
+    if not rows:
+        return Postings()
     try:
-        columns = list(zip(*map(_cells, rows), strict=True)) or [()] * 5
-        held, other, linked, states, arrivals = (set(",".join(cells).split(",")) - {""} for cells in columns)
-        indexes = [sorted(map(int, column)) for column in (held, other, linked)]
-        return Postings(indexes[0], indexes[1], indexes[2], _tags(states), _tags(arrivals))
+        held, other, linked, states, arrivals = map(_joined, zip(*map(_cells, rows), strict=True))
+        return Postings(_indexes(held), _indexes(other), _indexes(linked), _tags(states), _tags(arrivals))
     except ValueError:
         raise ProofError("index/ has a malformed row") from None
+
+
+def _joined(cells: Iterable[str]) -> str:
+    return ",".join(filter(None, cells))
+
+
+def _indexes(cell: str) -> list[int]:
+    return sorted(set(map(int, cell.split(",")))) if cell else []
 
 
 def _cells(row: str) -> list[str]:
@@ -245,13 +261,15 @@ def _cells(row: str) -> list[str]:
         return cells
     held, other, linked = cells
     cuts = [f"{cell.partition(',')[0]}:{_CUT}" for cell in (held, other) if cell.count(",") + 1 >= _VISITS_KEPT]
-    return [*cells, ",".join([held, other, *cuts]), linked]
+    return [*cells, _joined([held, other, *cuts]), linked]
 
 
-def _tags(postings: set[str]) -> dict[int, str]:
+def _tags(cell: str) -> dict[int, str]:
     """Where an index has two tags, a cut wins, and then a known tag."""
-    pairs = ((int(index), tag == _CUT, tag) for index, _, tag in (posting.partition(":") for posting in postings))
-    return {index: tag for index, _, tag in sorted(pairs)}
+    if not cell:
+        return {}
+    postings = [posting.partition(":") for posting in cell.split(",")]
+    return {index: tag for index, _, tag in sorted([(int(index), tag == _CUT, tag) for index, _, tag in postings])}
 
 
 def _merged(rows: list[str]) -> list[str]:

@@ -7,8 +7,6 @@ import { movedTo, stateAfter } from "./visits.js";
 
 const NAME_DIGITS = 12;
 const FALLBACKS = { 4: 1, 5: 3 }; // for a row from an earlier release, which lacks these cells
-const MAX_REDIRECTS = 5;
-const ARRIVALS_TRIED = 4;
 const SOURCES_TRIED = 20;
 
 export async function historyOf(ledger, url) {
@@ -91,18 +89,6 @@ class History {
       if (visit.type === "visit") break;
     }
     return [...new Set(since.flat())];
-  }
-
-  /** The histories of the addresses that now redirect here, directly or through others. */
-  async formerAddresses(hops = MAX_REDIRECTS) {
-    const found = new Map();
-    for (const index of hops ? this.arrivals.slice(-ARRIVALS_TRIED) : []) {
-      const { visit } = await this.ledger.entry(index);
-      const source = this.isAt(movedTo(visit)) && !found.has(visit.url) && (await historyOf(this.ledger, visit.url));
-      if (source && this.isAt(movedTo((await source.deciding())?.visit ?? {})))
-        for (const each of [source, ...(await source.formerAddresses(hops - 1))]) found.set(each.url, each);
-    }
-    return [...found.values()];
   }
 
   /** Its own readings, newest first, without those of a text that turned out to be a maintenance page. */

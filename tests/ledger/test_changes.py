@@ -14,6 +14,7 @@ import pytest
 import surveyor as api
 from surveyor.clock import DAY, rfc3339
 from surveyor.ledger.reader import OwnLog
+from surveyor.ledger.url_index import UrlIndex
 from surveyor.site import feed
 from surveyor.site.changes import change_rows
 from tests.ledger.ledgers import ScriptedLog, day, random_history
@@ -114,8 +115,10 @@ def test_the_site_the_list_and_the_diff_agree(tmp_path, seed):
     corpus, log = api.open_source(script.publish(batch=7 if start == 0 else 200).public), OwnLog(script.files)
     corpus.tell = pytest.fail
     visits, step = list(log.entries(start)), random.Random(seed).choice([1, 3, 10])
-    rows = change_rows(log, visits)
-    assert rows == [row for at in range(0, len(visits), step) for row in change_rows(log, visits[at : at + step])]
+    rows = change_rows(log, visits, index := UrlIndex(log.source))
+    assert rows == [
+        row for at in range(0, len(visits), step) for row in change_rows(log, visits[at : at + step], index)
+    ]
     latest = {row.url: row for _, row in sorted({row.entry: row for row in rows}.items()) if row.change}
     for change in corpus.changes():
         if change.url in latest and change.previous_sha256 and not _is_first_text(script, change):

@@ -38,8 +38,8 @@ _NOTHING = _Earlier()
 class Period:
     """The readings of some entries from `start` on, in memory. Earlier ones are looked up when they are needed."""
 
-    def __init__(self, log: Reader, entries: Iterable[tuple[int, Entry]], start: int) -> None:
-        self._log, self._index, self._start = log, UrlIndex(log.source), start
+    def __init__(self, log: Reader, index: UrlIndex, entries: Iterable[tuple[int, Entry]], start: int) -> None:
+        self._log, self._index, self._start = log, index, start
         self._pages: dict[str, list[Reading]] = {}  # oldest first, and only the ends of each version
         self._sources: defaultdict[str, list[str]] = defaultdict(list)
         self._hints: dict[str, _Earlier] = {}
@@ -122,7 +122,7 @@ def findings(history: History, start: int | None) -> list[Finding]:
 
 
 def _findings(log: Reader, read_from: int, start: int | None) -> list[Finding]:
-    period = Period(log, log.entries(read_from), read_from)
+    period = Period(log, UrlIndex(log.source), log.entries(read_from), read_from)
     pages = (page for page, own in period.touched().items() if own[-1].ledger_index >= (start or 0))
     lineages = ((page, lineage(period, page, log.size)) for page in pages)
     found = (_latest(page, readings) if start is None else _since(start, readings) for page, readings in lineages)

@@ -18,7 +18,7 @@ from surveyor.http.messages import Request
 from surveyor.ledger.dates import CLOCK_STEP_SECONDS
 from surveyor.ledger.head import STAMPING, Stamping
 from surveyor.ledger.reader import Log, OwnLog
-from surveyor.store.ports import Write
+from surveyor.store.ports import Files, Write
 from surveyor.store.records import encode
 from surveyor.tlog.checkpoint import MAX_NOTE_BYTES, Checkpoint
 
@@ -46,8 +46,8 @@ def stamp_checkpoint(survey: Survey, *, patient: bool = False) -> None:
     state = Stamping.of(before, url)
     if abs(now - state.asked_at) < HOUR:
         return
-    log, listed = OwnLog(survey.files), survey.files.get(SIZES_KEY)
-    unstamped = (entry for _, entry in log.entries(max(_sizes(listed), default=0)))
+    log, sizes = OwnLog(survey.files), _sizes(survey.files.get(SIZES_KEY))
+    unstamped = (entry for _, entry in log.entries(max(sizes, default=0)))
     first = next((entry for entry in unstamped if entry["type"] == "visit" and entry["sha256"]), None)
     if not (first and log.note) or (patient and abs(now - epoch(first["fetched_at"])) < HOUR and _is_reading(survey)):
         return
@@ -59,9 +59,7 @@ def stamp_checkpoint(survey: Survey, *, patient: bool = False) -> None:
         except SurveyorError as error:
             result = replace(asking, trouble=str(error))
         else:
-            survey.files.put(_key(log.size, "checkpoint"), log.note)
-            survey.files.put(_key(log.size, "tsr"), reply)
-            survey.files.swap(SIZES_KEY, listed, b"".join(b"%d\n" % size for size in (*_sizes(listed), log.size)))
+            _keep(survey.files, log.size, log.note, reply)
             result = replace(asking, size=log.size, stamped_at=at, trouble=_disagreement(at - now))
         survey.table.transact([Write(STAMPING, encode(asking), encode(result))])
 
@@ -105,18 +103,40 @@ def _disagreement(ahead: float) -> str | None:
 
 
 def first_stamp(log: Log, index: int) -> Stamp | None:
-    """The earliest that covers an entry. Its checkpoint is checked against the log, and its reply is not checked."""
-    sizes = [size for size in _sizes(log.source.get(SIZES_KEY, _MAX_LIST_BYTES)) if index < size <= log.size]
-    if not sizes:
-        return None
-    note_key, reply_key = _key(min(sizes), "checkpoint"), _key(min(sizes), "tsr")
+    """The earliest that covers an entry."""
+    sizes = [size for size in _stamped(log) if size > index]
+    return _stamp_at(log, min(sizes)) if sizes else None
+
+
+def copy_stamps(log: Log, files: Files) -> None:
+    """For `recover`: take up the stamps that `files` lacks. One that is damaged or missing is passed over."""
+    for size in sorted(set(_stamped(log)).difference(_sizes(files.get(SIZES_KEY)))):
+        with suppress(ProofError):
+            checkpoint, reply = _stamp_at(log, size)
+            _keep(files, size, checkpoint.note, reply)
+
+
+def _stamped(log: Log) -> list[int]:
+    return [size for size in _sizes(log.source.get(SIZES_KEY, _MAX_LIST_BYTES)) if size <= log.size]
+
+
+def _stamp_at(log: Log, size: int) -> Stamp:
+    """Its checkpoint is checked against the log. Its reply is not checked, since that needs a root."""
+    note_key, reply_key = _key(size, "checkpoint"), _key(size, "tsr")
     note, reply = log.source.get(note_key, MAX_NOTE_BYTES), log.source.get(reply_key, _MAX_REPLY_BYTES)
     if not (note and reply):
         raise ProofError(f"{reply_key if note else note_key} is missing")
     checkpoint = log.key.open(note, note_key)
-    if checkpoint.size != min(sizes) or not log.tree.extends(checkpoint.size, checkpoint.root):
+    if checkpoint.size != size or not log.tree.extends(size, checkpoint.root):
         raise ProofError(f"{note_key} is not this log's checkpoint at that size")
     return Stamp(checkpoint, reply)
+
+
+def _keep(files: Files, size: int, note: bytes, reply: bytes) -> None:
+    files.put(_key(size, "checkpoint"), note)
+    files.put(_key(size, "tsr"), reply)
+    listed = files.get(SIZES_KEY)
+    files.swap(SIZES_KEY, listed, b"".join(b"%d\n" % each for each in sorted({*_sizes(listed), size})))
 
 
 def _sizes(listed: bytes | None) -> list[int]:

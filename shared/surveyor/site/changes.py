@@ -7,13 +7,14 @@ from surveyor.clock import epoch
 from surveyor.ledger.changes import Period, Unindexed, change_at, in_doubt_after
 from surveyor.ledger.reader import OwnLog
 from surveyor.ledger.schema import Entry
+from surveyor.ledger.url_index import UrlIndex
 from surveyor.ledger.versions import Change, Reading
 from surveyor.site.journal import ChangeRow
 
 
-def change_rows(log: OwnLog, visits: Sequence[tuple[int, Entry]]) -> list[ChangeRow]:
+def change_rows(log: OwnLog, visits: Sequence[tuple[int, Entry]], index: UrlIndex) -> list[ChangeRow]:
     """For consecutive visits. The index is only a hint: while it is damaged or being rebuilt, rows are left out."""
-    period = Period(log, visits, visits[0][0] if visits else 0)
+    period = Period(log, index, visits, visits[0][0] if visits else 0)
     rows: list[ChangeRow] = []
     with suppress(Unindexed):
         for reading in sorted(reading for own in period.touched().values() for reading in own):

@@ -295,7 +295,7 @@ def _check_kept(checklist: Checklist, log: Log, note: bytes, name: str) -> None:
 def _show_report(checklist: Checklist, log: Log, report: Report) -> None:
     checklist.facts |= {
         name: getattr(report, name)
-        for name in ("visits", "texts", "metadata", "withdrawn", "requests", "refreshed", "unknown")
+        for name in ("visits", "texts", "metadata", "withdrawn", "requests", "refreshed", "pace", "unknown")
     }
     checklist.facts["breaches"] = [breach._asdict() for breach in report.breaches]
     hashed = f"{entries(log.size)} ({count(report.visits, 'visit')}) and every tile hash to the signed root"
@@ -321,6 +321,8 @@ def _show_report(checklist: Checklist, log: Log, report: Report) -> None:
         kept = f"{count(report.requests, 'request')} kept the cooldown, depth, link and revisit limits then in force"
         if report.refreshed:
             kept += f", apart from {report.refreshed:,} that a person asked to be read again"
+        if report.pace:
+            kept += f". The wait between requests is now {report.pace}"
         _section(checklist, "conduct", breaches, kept)
 
 

@@ -133,6 +133,7 @@ class _Run:
         if (name, environment) not in self._warm:
             self._warm[name, environment] = self._start(name)
             usage[name]["cpu"] += self._costs.starts[name]
+        began = self._clock.now()
         with self._meter.counting() as used, _logs(name.lower()) as logs:
             self._warm[name, environment](event, context(self._clock))
         now = self._clock.now()
@@ -140,7 +141,7 @@ class _Run:
             if now - self._used_at.get((name, environment, service), 0) > _IDLE_SECONDS[service] or service == "site":
                 used.update({"reconnects": 1, "cpu": self._costs.reconnect})
             self._used_at[name, environment, service] = now
-        usage[name].update(used, invocations=1, logs=len(logs.getvalue()) + _PLATFORM_LOG_BYTES)
+        usage[name].update(used, invocations=1, slept=now - began, logs=len(logs.getvalue()) + _PLATFORM_LOG_BYTES)
 
     def _start(self, name: str) -> Callable[[Any, Any], object]:
         wiring, survey = self._wiring, self._wiring.survey(self._clock)
@@ -163,7 +164,7 @@ def _logs(service: str) -> Iterator[io.StringIO]:
 
 def _month(name: str, used: Counter[str], scale: float) -> dict[str, float]:
     megabytes = _MEGABYTES[name]
-    waits = sum(used[what] * seconds for what, seconds in _WAIT_SECONDS.items())
+    waits = sum(used[what] * seconds for what, seconds in _WAIT_SECONDS.items()) + used["slept"]
     seconds = used["cpu"] * max(_WHOLE_CORE_MB / megabytes, 1) + waits
     derived = {
         "GB-seconds": seconds * megabytes / 1024,
@@ -227,7 +228,7 @@ def bill(stack: Stack, settings_file: Path, costs: Costs) -> Iterator[Row]:
 
     each_tick = {name: first[name] for name in ("Planner", "Publisher")}
     busy = _parts(({"Fetcher": first["Fetcher"]}, PAGES / pages), (each_tick, ticks / first["Planner"]["invocations"]))
-    yield from _itemised(f"The bill at {PAGES:,} new pages a month, from {pages:,}", "$4", busy | standing(PAGES))
+    yield from _itemised(f"The bill at {PAGES:,} new pages a month, from {pages:,}", "$3.50", busy | standing(PAGES))
     reconnects = sum(counts["reconnects"] for counts in busy.values())
     yield "which counts TLS reconnects", "", f"{reconnects:,.0f}"
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shlex
 import shutil
 
@@ -13,7 +14,6 @@ from surveyor.errors import ProofError, StoreError
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.reader import open_log
 from surveyor.ledger.recovery import recover
-from surveyor.ledger.restored import check_not_a_copy
 from surveyor.store.ports import Write
 from surveyor.tlog.keys import KeyFile
 from surveyor.tlog.source import open_source
@@ -271,15 +271,30 @@ def test_a_temporary_redirect_to_a_login_is_no_withdrawal_after_a_recovery_eithe
     assert public_files(backup) == public_files(surveyor) != set()
 
 
-def test_a_copy_is_stopped_before_it_signs_until_it_takes_the_originals_place(surveyor, handbook, tmp_path):
-    surveyor.crawl(handbook.url(), pages=2)
-    original, copy = (KeyFile(each.path / KEY_FILE) for each in (surveyor, copy_of(surveyor, tmp_path / "copy")))
-    check_not_a_copy(original)
-    with pytest.raises(ProofError, match=r"(?s)is a copy of.*init --data.*recover --data") as caught:
-        check_not_a_copy(copy)
-    assert command(*shlex.split(str(caught.value).split("`")[-2])[1:]).returncode == 0
-    check_not_a_copy(copy)
-    with pytest.raises(ProofError, match="is a copy of"):
-        check_not_a_copy(original)
-    copy.path.parent.rename(tmp_path / "moved")
-    check_not_a_copy(KeyFile(tmp_path / "moved" / KEY_FILE))
+@pytest.fixture
+def copied(handbook, tmp_path):
+    """A data folder, a copy of it, and the commands that crawling the copy suggests."""
+    original, copy = tmp_path / "original", tmp_path / "a copy"
+    command("crawl", handbook.url(), "--cooldown", 0, "--pages", 2, "--data", original)
+    shutil.copytree(original, copy)
+    asked, refused = len(handbook.paths), command("crawl", "--data", copy)
+    assert (refused.returncode, len(handbook.paths)) == (3, asked)
+    return original, copy, [shlex.split(line)[1:] for line in re.findall(r"`(.*?)`", refused.stderr, re.S)]
+
+
+def test_a_copy_is_stopped_before_it_signs_and_can_become_a_survey_of_its_own(copied, handbook, tmp_path):
+    original, copy, (init, crawl, _) = copied
+    assert command("withdraw", handbook.url(), "--data", copy).returncode == 3
+    assert [command(*each, cwd=tmp_path).returncode for each in (init, crawl)] == [0, 0]
+    assert command("crawl", "--data", original).returncode == 0
+    assert len({(data / "public/ledger/key").read_text() for data in (original, tmp_path / "NEW_FOLDER")}) == 2
+
+
+def test_a_copy_can_take_the_originals_place_and_be_moved(copied, tmp_path):
+    original, copy, (*_, take_over) = copied
+    assert command("crawl", "--pages", 1, "--data", original).returncode == 0
+    assert command(*take_over).returncode == 0
+    assert "is a copy of" in command("crawl", "--data", original).stderr
+    moved = copy.rename(tmp_path / "moved")
+    assert command("crawl", "--data", moved).returncode == 0
+    assert audited(moved / "public")[1]["faults"] == []

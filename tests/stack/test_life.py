@@ -14,7 +14,7 @@ from tests.stack.emulator import EMULATOR, Checkout, anonymous, wait_for
 from tests.support.sites import Answer, page, words
 from tests.support.surveys import command
 
-RELEASED = "0b85c39"
+RELEASES = {"1.0.0": "0b85c39", "2.0.0": "c22d7f1"}
 OPENAPI = """
 openapi: 3.0.0
 info: {title: Blocks, version: "1", description: An interface for reading the blocks of the chain.}
@@ -28,11 +28,12 @@ def scheduled(emulator, stack):
     return {target["Id"] for rule in rules for target in events.list_targets_by_rule(Rule=rule["Name"])["Targets"]}
 
 
-def test_a_stack_of_the_last_release_is_updated_and_deleted_without_losing_its_survey(emulator, handbooks, tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_stack_is_updated_and_deleted_without_losing_its_survey(emulator, handbooks, tmp_path, release):
     old, new = handbooks(1), handbooks(1)
-    checkout = Checkout(tmp_path, emulator, EMULATOR / "bin/python", commit=RELEASED)
+    checkout = Checkout(tmp_path, emulator, EMULATOR / "bin/python", commit=RELEASES[release])
     checkout.configure([old.url()], cooldown_seconds=1)
-    checkout.build(BUILD_PYTHON=sys.executable)  # that release builds only with the parser installed
+    checkout.build(BUILD_PYTHON=sys.executable)  # 1.0.0 builds only with the parser installed
     stack = checkout.deploy("life")
     assert (scheduled(emulator, stack), stack.configuration("Fetcher")["Architectures"]) == (set(), ["arm64"])
     stack.tick()

@@ -8,5 +8,6 @@ _ADVICE = {
 
 
 def with_advice(words: str, reason: str | None) -> str:
-    """`words` describe a failure with this reason."""
-    return f"{words}. {_ADVICE[reason]}" if reason in _ADVICE else words
+    """`words` describe a failure with this reason, of a page or of the robots.txt before it."""
+    advice = _ADVICE.get((reason or "").removeprefix("robots_"))
+    return f"{words}. {advice}" if advice else words

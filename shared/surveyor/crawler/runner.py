@@ -147,13 +147,17 @@ class Runner:
         self._began = self._now()
         self._round_at = self._tick_at = 0.0
         self._pages_left = math.inf
-        self._stopping, self._is_empty = False, True
+        self._stopping, self._woken, self._is_empty = False, False, True
         self._worked = False  # since the last round
         survey.on_visit = watcher.visited
 
     def stop(self) -> None:
         """Start nothing more. Requests under way are still recorded. Safe in a signal handler."""
         self._stopping = True
+
+    def wake(self) -> None:
+        """Look at every host now, since another thread has given the survey something to read."""
+        self._woken = True
 
     def run(self, *, pages: int | None = None, watch: bool = False, asked_only: bool = False) -> None:
         """Until stopped, or `pages` were requested, or (unless watching) nothing can be read soon."""
@@ -166,6 +170,8 @@ class Runner:
         self._publish()
 
     def _step(self, watch: bool) -> bool:
+        if self._woken:
+            self._woken, self._round_at = False, 0
         taking = not self._stopping and self._pages_left > 0
         if not taking and not self._requests.in_flight:
             return False

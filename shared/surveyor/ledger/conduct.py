@@ -168,8 +168,9 @@ class Conduct:
     def pace(self) -> str | None:
         """The wait between two requests to a host under the latest settings, in words."""
         for limits in self._eras[-1].limits[-1:]:
-            longer = f", or {limits.delay_factor:g} times the last response's time up to {limits.max_crawl_delay_seconds:g} s"
-            return f"{limits.cooldown_seconds:g} s{longer if limits.delay_factor else ''}"
+            factor, most = limits.delay_factor, limits.max_crawl_delay_seconds
+            longer = f", or {factor:g} times the last response's time up to {most:g} s" if factor else ""
+            return f"{limits.cooldown_seconds:g} s{longer}"
         return None
 
     def see(self, index: int, entry: Entry) -> None:

@@ -25,6 +25,7 @@ from surveyor.http.sections import section_globs
 from surveyor.http.surface import Glob, Surface, globs_by_host, host_name
 
 MAX_SETTINGS_BYTES = 3_000_000  # some 70,000 seeds; store/ports.py limits the rows that hold them
+PRIVATE_KEYS = ("private_hosts", "timestamp_url")  # never published. An authority's address may hold a key
 _LONGEST_AGENT = 500
 # Of a new survey made from typed URLs: what a new Scrapy project has, and gentler on a slow site.
 TYPED_PACE = {"cooldown_seconds": 1.0, "delay_factor": 10.0}
@@ -246,8 +247,8 @@ class Settings(_Section):
         return self.model_dump(mode="json", exclude_none=True, exclude=unchosen)
 
     def published(self) -> dict[str, Any]:
-        """What the ledger records. Private hosts and the authority's address, which may hold a key, stay private."""
-        values = self.model_dump(mode="json", exclude={"private_hosts", "timestamp_url"})
+        """What the ledger records."""
+        values = self.model_dump(mode="json", exclude=set(PRIVATE_KEYS))
         return values | {"seeds": [seed for seed in self.seeds if not urls.secret_parameter(seed)]}
 
     def changed(self, **values: Any) -> "Settings":

@@ -134,3 +134,21 @@ def test_dates_that_move_in_vain_lose_their_right_and_true_ones_win_it_back(surv
         docs.edit(path)
     assert [len(next_day(surveyor)) for _ in range(3)] == [20, 80, 0]
     assert surveyor.audit() == []
+
+
+def swagger(address):
+    return Answer(f"<title>API</title><div id=app></div><script>SwaggerUIBundle({{url: '{address}'}})</script>")
+
+
+def test_refreshing_a_page_that_needs_scripts_refreshes_its_source(surveyor, site):
+    specification = '{"openapi": "3.1.0", "info": {"title": "Orders"}, "paths": {"/orders": {"get": {}}}}'
+    source = Answer(specification.encode(), headers={"Content-Type": "application/json"})
+    host = site({"/docs": swagger("/openapi.json"), "/openapi.json": source})
+    surveyor.crawl_whole(host.url("/docs"))
+    assert refresh(surveyor, host.url("/docs")).outcomes() == {"/docs": "no_text", "/openapi.json": "unchanged"}
+
+
+def test_a_source_on_another_host_is_named_and_not_requested(surveyor, site):
+    other = site()
+    [told] = surveyor.crawl_whole(site({"/docs": swagger(other.url("/api.json"))}).url("/docs")).told
+    assert f"is drawn from {other.url('/api.json')}" in told and not other.paths

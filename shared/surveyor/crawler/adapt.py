@@ -34,6 +34,10 @@ def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell) -> No
     """Take in where a seed redirects within its own site, or the manual around it. No `include` glob is widened."""
     survey.refresh()
     settings = survey.settings
+    sources = [] if verdict.text else links.resolved(verdict.sources or (), page.url, verdict.base)
+    is_elsewhere = not any(settings.surface.has_origin(urls.parts(url)) for url in sources)
+    if sources and is_elsewhere and not urls.secret_parameter(sources[0]):
+        tell(f"{page.url} is drawn from {sources[0]}, which is on another host. Add that address to read it.")
     if not (verdict.hrefs and settings.leaves_free(page.url)):
         return
     found = links.resolved(verdict.hrefs, page.url, verdict.base)

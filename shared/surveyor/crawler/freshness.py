@@ -15,7 +15,10 @@ from surveyor.crawler.models import Early, Host, Origin, Page, Tier, new_queue, 
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction
+from surveyor.entries import Outcome
+from surveyor.extract.result import Format, format_read_by
 from surveyor.http import urls
+from surveyor.http.formats import named_format
 from surveyor.store.records import decode, scan
 
 FALSE_DATES = 20  # too many
@@ -40,13 +43,25 @@ def pages_named(survey: Survey, addresses: Sequence[str], *, prefix: bool) -> It
 
 def ask_for(survey: Survey, pages: Iterable[Page]) -> Counter[str]:
     """Have these pages requested before all others, once each. Counts them under "asked", or what keeps them out."""
-    counts, wanted = Counter[str](), []
-    for page in pages:
-        counts[page.left_out or page.parked or "asked"] += 1
-        wanted.append(page.url)
-    _change_each(survey, wanted, lambda page: setattr(page, "early", Early.REFRESH))
+    wanted: dict[str, str] = {}
+
+    for named in pages:
+        todo = [named]
+        while todo:
+            if (page := todo.pop()).url not in wanted:
+                wanted[page.url] = page.left_out or page.parked or "asked"
+                todo += _sources(survey, page)
+    _change_each(survey, list(wanted), lambda page: setattr(page, "early", Early.REFRESH))
     retry_unreached(survey)
-    return counts
+    return Counter(wanted.values())
+
+
+def _sources(survey: Survey, page: Page) -> list[Page]:
+    """A page with no text of its own stands for the files that it is drawn from."""
+    linked = filter(None, map(survey.page, page.links if page.outcome == Outcome.NO_TEXT else ()))
+    return [
+        each for each in linked if each.beyond or named_format(each.url) or format_read_by(each.recipe) != Format.HTML
+    ]
 
 
 def retry_unreached(survey: Survey) -> None:

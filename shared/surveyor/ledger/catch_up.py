@@ -25,7 +25,7 @@ from surveyor.http.directives import DEFAULT_PAUSE_SECONDS
 from surveyor.ledger.head import HEAD, LedgerHead
 from surveyor.ledger.reader import Log
 from surveyor.ledger.schema import Entry, seal, time_of
-from surveyor.settings import QED_SURVEYOR, validate
+from surveyor.settings import PRIVATE_KEYS, QED_SURVEYOR, validate
 from surveyor.store.records import scan
 
 _RELEASING = "recovered"  # starts the sort key of an outbox row that only releases files, and is never logged
@@ -151,10 +151,10 @@ def _reconcile(row: OutboxEntry, txn: Transaction) -> None:
 
 
 def _apply_settings(txn: Transaction, entry: Entry) -> None:
-    """The ledger lacks the private hosts, and has the default identity where none was chosen."""
+    """The ledger lacks the private keys, and has the default identity where none was chosen."""
     old = txn.load(StoredSettings, SETTINGS_KEY)
     earlier = old.settings if old else {}
-    values = {"private_hosts": earlier.get("private_hosts", []), **entry["settings"]}
+    values = {name: earlier[name] for name in PRIVATE_KEYS if name in earlier} | entry["settings"]
     settings = validate(values, "the later ledger's settings", stored=True)
     unchosen = "identity" not in earlier and settings.identity == QED_SURVEYOR
     if unchosen and all(map(urls.is_loopback, settings.surface.hosts)):

@@ -141,7 +141,7 @@ def test_pages_named_like_source_files_are_read_only_from_navigation(surveyor, s
     menu = '<nav><a href="/sdk/web3.js">web3.js</a> <a href="/api/Array.map">map</a> <a href="/a.pdf">PDF</a></nav>'
     host = site({"/": Answer(menu + html(text='Download <a href="/Token.sol">the contract</a> and then compile it.'))})
     assert set(surveyor.crawl(host.url()).outcomes()) == {"/", "/sdk/web3.js", "/api/Array.map"}
-    assert "not in the site's navigation" in explain(surveyor.survey, host.url("/Token.sol")).because
+    assert "named like a source file" in explain(surveyor.survey, host.url("/Token.sol")).because
 
 
 def test_each_frame_is_a_link(surveyor, site):

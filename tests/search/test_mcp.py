@@ -7,9 +7,10 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from surveyor.local import LocalHome
 from tests.search.test_bookmarks import read
 from tests.support.corpus import about, copy, revisit, withdraw
-from tests.support.sites import Answer
+from tests.support.sites import Answer, page
 from tests.support.surveys import Surveyor, command
 
 
@@ -39,8 +40,9 @@ def talk(data, conversation, *options):
                 result = await client.call_tool(tool, values)
                 return result.content[0].text if result.is_error else result.structured_content
 
-            assert all(tool.annotations.read_only_hint for tool in (await client.list_tools()).tools)
-            await conversation(call)
+            acting = [tool.name for tool in (await client.list_tools()).tools if not tool.annotations.read_only_hint]
+            assert acting == (["add_site", "refresh"] if "--allow-crawl" in options else [])
+            await asyncio.wait_for(conversation(call), 60)
 
     asyncio.run(run())
 
@@ -105,3 +107,62 @@ def test_text_that_is_not_for_ai_input_is_never_served(surveyor, docs, site, tmp
             assert isinstance(await call("read_page", url=url), str)
 
     talk(surveyor.path, conversation, "--bookmarks")
+
+
+def test_sections_versions_and_copies_are_named_and_an_unknown_argument_is_an_error(site, surveyor):
+    docs = site(
+        {"/2.2/": page(title="Acme 2.2", text="TLS is off."), "/3.0/": page(title="Acme 3.0", text="TLS is on.")}
+    )
+    surveyor.crawl_whole(docs.url("/2.2/"), docs.url("/3.0/"))
+
+    async def conversation(call):
+        sites = (await call("list_sites"))["sites"]
+        assert [(each["title"], each["versions"]) for each in sites] == [
+            (f"Acme {v}", ["3.0", "2.2"]) for v in ("3.0", "2.2")
+        ]
+        [hit] = (await call("search", query="TLS"))["hits"]
+        assert (hit["version"], hit["copies"]) == ("3.0", [{"url": docs.url("/2.2/"), "version": "2.2"}])
+        assert (await call("search", query="TLS", version="2.2"))["hits"][0]["url"] == docs.url("/2.2/")
+        assert "no argument 'library'" in await call("search", query="TLS", library="acme")
+
+    talk(surveyor.path, conversation)
+
+
+def test_results_say_how_many_pages_wait_and_without_the_flag_none_is_read(site, surveyor):
+    docs = site({"/": about("welcome", "/a", "/b")})
+    surveyor.crawl(docs.url(), pages=1)
+    docs.seen.clear()
+
+    async def conversation(call):
+        answer = await call("search", query="welcome")
+        assert answer["waiting"] == 2 and "2 pages" in answer["notes"][0]
+        assert isinstance(await call("read_page", url=docs.url("/a")), str)
+        assert "Unknown tool" in await call("add_site", url=docs.url())
+
+    talk(surveyor.path, conversation)
+    assert docs.paths == []
+
+
+def test_an_agent_starts_a_private_survey_which_goes_on_after_a_restart(site, tmp_path):
+    """At the default pace, so this takes a second for each request."""
+    docs = site({"/": about("welcome", "/a", "/guide"), "/guide": fees(10)})
+    data, options = tmp_path / "new", ("--allow-crawl", "--private-host", docs.host)
+
+    async def first(call):
+        assert (await call("list_sites"))["sites"] == []
+        assert (await call("add_site", url=docs.url()))["sites"][0]["url"] == docs.url()
+        assert "10 gwei" in (await call("read_page", url=docs.url("/guide#fees")))["text"]
+
+    async def second(call):
+        while (await call("list_sites"))["sites"][0]["pages"] < 3:
+            await asyncio.sleep(0.1)
+        docs.routes["/guide"] = fees(99)
+        assert await call("refresh", url=docs.url("/guide")) == {"asked": 1, "waiting": 0, "notes": []}
+        assert "+A transfer costs 99 gwei." in (await call("diff_page", url=docs.url("/guide")))["text"]
+        assert "no argument 'cooldown'" in await call("add_site", url=docs.url(), cooldown=0)
+
+    talk(data, first, *options)
+    talk(data, second, "--allow-crawl")
+    settings = LocalHome(data).survey.settings
+    assert (settings.uses, settings.publish, (data / "public").exists()) == (["search", "ai-input"], False, False)
+    assert command("audit", data / "private").returncode == 0

@@ -1,7 +1,7 @@
-"""The text's quality on two sets of pages, and the recipe's CPU time beside Resiliparse's.
+"""The text's quality, the anchors of API references, and the recipe's CPU time beside Resiliparse's.
 
 Usage: python -m benchmarks.extraction SHARED_FOLDER
-It also reads Debian's python3.11-doc, postgresql-doc-15, python-django-doc and git-doc, where they are installed.
+It also reads the Debian packages that docs/performance.md lists, where they are installed.
 """
 
 import json
@@ -16,13 +16,15 @@ from statistics import geometric_mean
 from resiliparse.extract.html2text import extract_plain_text
 
 from benchmarks.harness import Row, run, show, surveyor
+from benchmarks.references import DOCS, INDEXED, REFERENCES, anchored
 from surveyor.extract.content import page_content
 from surveyor.extract.decode import parse
 from surveyor.extract.page import read_page
 
-TARGETS = {"generated": {"f1": "0.998", "code": "1.000", "headings": "1.000"}, "captured": {"f1": "0.93"}}
-DOC_SETS = ("python3.11/html", "postgresql-doc-15/html", "python-django-doc/html", "git-doc")
+TARGETS = {"generated": {"f1": "0.998", "code": "1.000", "headings": "1.000"}, "captured": {"f1": "0.95"}}
+MANUALS = ("python3.11/html", "postgresql-doc-15/html", "python-django-doc/html", "git-doc")
 ROUNDS = 3
+MOST_PAGES = 200  # of each site, spread evenly
 
 
 def measure(shared: Path) -> list[Row]:
@@ -34,9 +36,19 @@ def measure(shared: Path) -> list[Row]:
         for name, targets in TARGETS.items():
             scores = _scores(Path(scratch, name), shared / "pages" / "score.py")
             rows += [(f"Text of {name} pages: {key}", target, f"{scores[key]:.4f}") for key, target in targets.items()]
-        folders = {"real pages": Path(scratch, "real")}
-        folders |= {name.partition("/")[0]: Path("/usr/share/doc", name) for name in DOC_SETS}
-        return rows + _speeds({name: folder for name, folder in folders.items() if folder.is_dir()})
+        manuals = {"real pages": Path(scratch, "real")} | {name.partition("/")[0]: DOCS / name for name in MANUALS}
+        references = {name: folder for name, (folder, _) in REFERENCES.items()}
+        return rows + _anchors() + _speeds("manuals", "1.5x", manuals) + _speeds("API references", "1.1x", references)
+
+
+def _anchors() -> list[Row]:
+    rows: list[Row] = []
+    for name, (folder, index) in INDEXED.items():
+        if folder.is_dir():
+            listed, missed = anchored(index(folder))
+            share = f"{1 - len(missed) / listed:.2%} of {listed:,}"
+            rows.append((f"Indexed names that are sections with that anchor: {name}", "98%", share))
+    return rows
 
 
 def _scores(pages: Path, scorer: Path) -> dict[str, float]:
@@ -48,7 +60,7 @@ def _scores(pages: Path, scorer: Path) -> dict[str, float]:
     return scores
 
 
-def _speeds(folders: dict[str, Path]) -> list[Row]:
+def _speeds(kind: str, target: str, folders: dict[str, Path]) -> list[Row]:
     """All start from bytes, in this process, and take turns. Resiliparse gives only plain text.
 
     So the recipe is timed whole, and also without the page's links and its metadata file. `parse` is its first step.
@@ -62,13 +74,16 @@ def _speeds(folders: dict[str, Path]) -> list[Row]:
     rows: list[Row] = []
     ratios = []
     for name, folder in folders.items():
-        pages = [file.read_bytes() for file in sorted(folder.rglob("*.html"))]
+        if not (files := sorted(folder.rglob("*.html"))):
+            continue
+        pages = [file.read_bytes() for file in files[:: -(-len(files) // MOST_PAGES)]]
         rounds = [[_cpu_seconds(reader, pages) for reader in readers] for _ in range(ROUNDS)]
         peer, whole, text, parsing = map(min, zip(*rounds, strict=True))
         ratios.append(peer / whole)
         figures = f"{peer / whole:.2f}x, {1000 * whole / len(pages):.2f} ms a page, {parsing / whole:.0%} of it parsing"
-        rows.append((f"Extraction speed over Resiliparse's: {name}", "1x", f"{figures}; text alone {peer / text:.2f}x"))
-    return [*rows, ("Extraction speed over Resiliparse's: geometric mean", "1.5x", f"{geometric_mean(ratios):.2f}x")]
+        rows.append((f"Extraction speed over Resiliparse's: {name}", "", f"{figures}; text alone {peer / text:.2f}x"))
+    mean = f"{geometric_mean(ratios):.2f}x" if ratios else "none installed"
+    return [*rows, (f"Extraction speed over Resiliparse's: geometric mean of {kind}", target, mean)]
 
 
 def _cpu_seconds(reader: Callable[[bytes], object], pages: Iterable[bytes]) -> float:

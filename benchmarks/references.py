@@ -41,7 +41,7 @@ def _javadoc(root: Path) -> Iterator[Place]:
 
 
 def _devhelp(root: Path) -> Iterator[Place]:
-    for book in sorted(root.glob("*/*.devhelp2")):
+    for book in sorted(root.glob("g*/*.devhelp2")):
         for keyword in ElementTree.parse(book).iterfind(".//{*}keyword"):
             if keyword.get("type"):  # the others are chapters and terms
                 yield _place(book.parent, keyword.attrib["link"])
@@ -66,7 +66,7 @@ REFERENCES: dict[str, tuple[Path, Callable[[Path], Iterator[Place]]]] = {
     "Commons Lang (Javadoc)": (DOCS / "libcommons-lang3-java/api", _javadoc),
     "Rust's std (rustdoc)": (DOCS / "rust-doc/html/std", _linked("**/*.html", ".sidebar .block li a[href*='.']")),
     "lens (Haddock)": (DOCS / "libghc-lens-doc/html", _linked("doc-index-All.html", "#index a")),
-    "GLib (gtk-doc)": (DOCS / "libglib2.0-doc", _devhelp),
+    "GLib (gtk-doc)": (DOCS.parent / "gtk-doc/html", _devhelp),
     "Erlang": (DOCS / "erlang-doc", _erlang),
     "Asciidoctor (RDoc)": (DOCS / "asciidoctor-doc/html", _linked("table_of_contents.html", "li.method a")),
 }

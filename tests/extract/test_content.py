@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.extract.pages import main, text
+from tests.extract.pages import main, read, text
 
 LINKS = "<ul><li><a href=a>Alpha</a><li><a href=b>Beta</a><li><a href=c>Gamma</a></ul>"
 ARTICLE = "<h1>Gas</h1><p>Every step costs gas, which the sender pays.</p>"
@@ -169,3 +169,63 @@ def test_cards_under_a_heading_are_not_a_pager():
 def test_a_relative_time_in_the_text_becomes_its_date(age):
     row = f"<tr><td>v2<td><time datetime=2025-06-07T08:09:10Z>{age}</time>"
     assert main(f"<table>{row}</table>").startswith("| v2 | 2025-06-07 |")
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "<p>Posted 1 hour ago",
+        "<p>Posted 3 days ago by Ann",
+        "<p>Generated on 2027-01-04 12:00:01 UTC from commit 3f9a2c1",
+        "<p>Generated on Mon Jan 4 2027 from commit <code>abcdef0</code>.",
+        "<p>Build ID: 8f3a-22c1",
+        "<p>Rendered in 12 ms",
+        "<h2>Feedback</h2><p>Was this page helpful?<p>Thank you, and do write to us.",
+    ],
+)
+def test_a_stamp_or_a_closing_form_is_not_text(stamp):
+    assert main(f"<p>Words.</p>{stamp}") == "Words."
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "The fee was raised 2 days ago.",
+        "Generated on 2027-01-04, the key expires in a year.",
+        "Build ID 7 fixes the fee.",
+        "Built on Ethereum",
+    ],
+)
+def test_a_sentence_about_a_build_or_an_age_is_text(line):
+    assert main(f"<p>{line}") == line
+
+
+def test_an_age_goes_from_the_middle_of_a_page_too():
+    assert "ago" not in main("<p>Words." * 9 + "<p>Edited 2 hours ago" + "<p>Words." * 9)
+
+
+def test_a_title_that_is_given_twice_is_written_once():
+    assert text("<div><h1>Gas</h1></div><h1>Gas</h1><p>Words.") == "# Gas\n\nWords."
+
+
+def test_a_shadow_root_is_read_with_its_slots_filled():
+    card = (
+        "<x-card><template shadowrootmode=open><style>a{}</style><h2><slot name=t>Untitled</slot></h2><p><slot></slot>"
+        "<p><slot name=u>Fallback.</slot><x-b><template shadowrootmode=open><a href=in>Inner.</a></template></x-b>"
+        "</template>Body.<b slot=t>Fees</b></x-card><template><p>Inert.</template>"
+        "<svg><template shadowrootmode=open></template></svg>"
+    )
+    assert main(card) == "## Fees\n\nBody.\n\nFallback.Inner."
+    assert read(card).links == ["in"]
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("土の表\n  面が<b>乾\n</b>く", "土の表面が乾く"),
+        ("用\n<code>ls</code>\n列\n出", "用 `ls` 列出"),
+        ("한\n글 a\n字", "한 글 a 字"),
+    ],
+)
+def test_a_wrapped_line_of_chinese_or_japanese_gains_no_space(html, expected):
+    assert main(f"<p>{html}") == expected

@@ -145,3 +145,34 @@ def test_frames_are_links_and_iframes_are_not():
     reading = read("<frameset><frame src=menu.html><frameset><frame src=Array.map></frameset></frameset>")
     assert (reading.links, reading.navigation) == (["menu.html", "Array.map"], {"menu.html", "Array.map"})
     assert read("<p>Words.<iframe src=ad.html></iframe>").links == []
+
+
+BY = "https://creativecommons.org/licenses/by/4.0/"
+
+
+def json_ld(source):
+    return f"<script type='application/ld+json'>{source}</script>"
+
+
+@pytest.mark.parametrize(
+    ("html", "declared"),
+    [
+        (f"<link rel=License href=' {BY}'>", BY),
+        (f"<footer><a rel='nofollow license' href={BY}?utm_source=x>CC BY</a></footer>", BY),
+        ("<meta name=DCTERMS.license content=' CC BY\n4.0 '><meta name=DC.rights content='© Acme'>", "CC BY 4.0"),
+        ("<meta name=DC.Rights content=MIT>", "MIT"),
+        (json_ld(f'{{"@type": "TechArticle", "license": "{BY}"}}'), BY),
+        (json_ld(f'[{{"@graph": [{{"@type": "WebPage", "license": [{{"url": "{BY}"}}]}}]}}]'), BY),
+        (f"<link rel=license href=/terms><a rel=license href={BY}>CC BY</a>", "/terms"),
+        (json_ld(f'{{"@type": "ImageObject", "license": "{BY}"}}'), None),
+        (f"<figure><a rel=license href={BY}>Photo</a></figure>", None),
+        (json_ld('{"license": 3}') + json_ld('{"license": "\\ud800"}') + json_ld('{"license"'), None),
+        (json_ld('{"license":' + "[" * 100_000), None),
+        ("<link rel=license href=''><p>Licensed under the MIT licence.", None),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_the_licence_is_what_the_page_declares_for_itself(html, declared):
+    page = f"{html}<h1>T</h1><p>Words."
+    assert meta(page).license == declared
+    assert (b'"license"' in read(page).metadata) == (declared is not None)

@@ -14,7 +14,7 @@ from tests.extract.pages import read, text
 TAGS = (
     "p div span a b h1 h2 ul ol li dl dt dd pre code table tr td th caption blockquote br sup sub del main nav header "
     "article aside details button label math svg script noscript template select frameset title meta base "
-    "time img input mfrac msup mi frame link dialog footer"
+    "time img input mfrac msup mi frame link dialog footer section h4 dfn slot nextid abbr"
 )
 ATTRIBUTES = [
     "",
@@ -31,9 +31,37 @@ ATTRIBUTES = [
 ]
 ATTRIBUTES += [f" role={role}" for role in ("tablist", "tabpanel", "table", "row", "cell", "checkbox disabled", "main")]
 ATTRIBUTES += [" id=a", " href=a.js", " value=0", " reversed", " datetime=2020-01-02T03", " data-cfemail=0040312e31"]
+ATTRIBUTES += [
+    " id=word",
+    " name=word",
+    " id=word class=def",
+    " href=#word",
+    " shadowrootmode=open",
+    " rel=license href=a",
+]
+ATTRIBUTES += [" class=src", " class=tooltip", " class=tooltiptext"]
 CLASSES = "math toc note line linenos content fragment badge sig flex grid header tabs katex katex-html vlist-t diff"
 ATTRIBUTES += [f" class={name}" for name in CLASSES.split()]
-WORDS = ["word", " ", "\n", "# ", "```", "`", "|", "\\", "1", "\0", "\x02", "\xa0", "\u200b", "&#13;", "<!--$-->", "é"]
+WORDS = [
+    "(",
+    ")",
+    "word",
+    " ",
+    "\n",
+    "# ",
+    "```",
+    "`",
+    "|",
+    "\\",
+    "1",
+    "\0",
+    "\x02",
+    "\xa0",
+    "\u200b",
+    "&#13;",
+    "<!--$-->",
+    "é",
+]
 tags = st.sampled_from(TAGS.split())
 soup = st.lists(
     st.builds("<{}{}>".format, tags, st.sampled_from(ATTRIBUTES))

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from surveyor.extract.boilerplate import is_sign
 from surveyor.extract.class_names import names_content
-from surveyor.extract.dom import HEADINGS, Node, ancestors, is_blank, nodes_beside, starts_its_box, tag_id, tag_ids
+from surveyor.extract.dom import HEADINGS, Node, ancestors, ends_its_box, is_blank, starts_its_box, tag_id, tag_ids
 
 _A, _H1 = tag_id("a"), tag_id("h1")
 _IN_A_MARGIN = tag_ids("a span div small button")
@@ -127,9 +127,7 @@ def opens_with_heading(box: Node, name: str) -> bool:
     words = "".join([node.text_lexbor() for node in margin]).strip()
     if len(words) > _LONGEST_MARGIN or names_content(name) or heading.tag_id == _H1:
         return False
-    if all(map(is_blank, nodes_beside(heading, before=False))) or any(
-        leads_to(link, name) for node in (*margin, heading) for link in node.css("a")
-    ):
+    if ends_its_box(heading) or any(leads_to(link, name) for node in (*margin, heading) for link in node.css("a")):
         margin[0].insert_before(heading, move=True)
         return True
     return False

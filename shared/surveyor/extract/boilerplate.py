@@ -14,11 +14,13 @@ from surveyor.extract.dom import (
     Node,
     ancestors,
     element_before,
+    ends_its_box,
     has,
     is_beside_words,
     is_blank,
     is_words,
     siblings,
+    starts_its_box,
     tag_id,
     tag_ids,
 )
@@ -26,7 +28,9 @@ from surveyor.extract.dom import (
 # An element with none of these attributes, and no telling class or tag, needs no judging.
 _TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
 
-_A, _NAV, _DIV, _P, _TABLE, _HEADER, _FOOTER = map(tag_id, ["a", "nav", "div", "p", "table", "header", "footer"])
+_A, _ABBR, _NAV, _DIV, _P, _TABLE, _HEADER, _FOOTER = map(
+    tag_id, ["a", "abbr", "nav", "div", "p", "table", "header", "footer"]
+)
 _BY_TAG = {
     _NAV: Kind.CONTROL,
     _FOOTER: Kind.CHROME,
@@ -99,7 +103,8 @@ _BUTTON_WORDS = re.compile(
     r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
     re.I | re.A,
 )
-_RUNS_CODE = re.compile(r"[ \n▶►]*+(?:[Rr]un|[Tt]ry|[Pp]lay|Edit|Copy|Open in|RUN|TRY)")
+_OPERATES_CODE = re.compile(r"[ \n▶►\[]*+(?:run|try|play|edit|copy|open in|source|src|view s)", re.I | re.A)
+_LINE_OF_A_FILE = re.compile(r"#(?:L|line-?)[0-9]+(?:-L?[0-9]+)?$")
 _OF_A_SENTENCE = tag_ids("p td th dt code")
 
 
@@ -191,7 +196,9 @@ class Region:
             return kind is _CONTROL and node.tag_id not in HEADINGS and not self._holds_most(node, kind)
         if self.index and self.past_title and (kind in _MENUS or node.tag_id == _NAV) and self._is_index(node):
             return False
-        if kind is _CONTROL or (kind in _MENUS and not self.index and _only_wraps_nav(node)):
+        if kind is _CONTROL:
+            return node.parent is None or node.parent.tag_id != _ABBR  # there it spells out an icon: "Deprecated"
+        if kind in _MENUS and not self.index and _only_wraps_nav(node):
             return True
         if kind is Kind.LABEL:
             return is_label(node)
@@ -235,7 +242,7 @@ class Region:
         inside = any(Kind.BODY in (KIND_OF[up.attrs.get("class")], KIND_OF[up.id]) for up in ancestors(header))
         if not (facts or inside) or _is_mostly_links(header):
             return False
-        title = header.parser.css_first("title")
+        title = None if header.parser.head is None else header.parser.head.css_first("title")
         name = "" if title is None else title.text_lexbor().strip()
         heading = next(iter(self._around_title.values()), None)
         if name and (heading is None or name not in heading.text_lexbor()):
@@ -437,13 +444,19 @@ def is_popup(node: Node, kind: Kind | None) -> bool:
     )
 
 
+def _leads_to_source(attributes: Attributes, text: str) -> bool:
+    """Whether it is "Source" or "Edit", and leads to a line of a file."""
+    named = is_source_link(text) or text.strip() == "Edit"
+    return named and _LINE_OF_A_FILE.search(attributes.get("href") or "") is not None
+
+
 def _is_beside_code(link: Node, text: str) -> bool:
     """Whether it is "Run" or the like at the edge of a code block."""
     if not only_operates(text.strip(" \n▶►»")):
         return False
     box = link.parent
     places = (
-        (link, box) if box is not None and box.tag_id != _P and box.text_lexbor().strip() == text.strip() else (link,)
+        (link, box) if box is not None and box.tag_id != _P and starts_its_box(link) and ends_its_box(link) else (link,)
     )
     neighbours = (next(siblings(place, before=side), None) for place in places for side in (True, False))
     return not is_beside_words(link) and any(other is not None and other.tag == "pre" for other in neighbours)
@@ -457,7 +470,7 @@ def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
     if len(text) < 40:
         if ("#" in text or not text.isascii()) and is_sign(text):
             return "#" in (attributes.get("href") or "")
-        if _RUNS_CODE.match(text) and _is_beside_code(link, text):
+        if _OPERATES_CODE.match(text) and (_is_beside_code(link, text) or _leads_to_source(attributes, text)):
             return True
     child = link.first_child
     return child is not None and text != child.text_content and _is_pager_card(link)
@@ -497,4 +510,4 @@ def is_control_button(button: Node) -> bool:
         return attributes.get("type") == "submit" or attributes.get("aria-haspopup") in ("menu", "listbox", "true")
     # A field may be called "search" or "run". Only a copy button is as likely to stand in a cell or a sentence.
     in_sentence = any(up.tag_id in _OF_A_SENTENCE for up in islice(ancestors(button), 2))
-    return not in_sentence or button.text_lexbor().strip().startswith("Cop")
+    return not in_sentence or "onclick" in attributes or button.text_lexbor().strip().startswith("Cop")

@@ -28,7 +28,7 @@ _FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
 _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
-_NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[role]"
+_NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[class$=-code-line],[role]"
 _IN_A_SIGNATURE = ":not(span,em,code),[class*=tip],[class*=click]"
 _SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
@@ -73,7 +73,10 @@ def code_block(node: Node) -> CodeBlock:
     parts = node.css(_NOT_JUST_COLOUR)
     code = _code(node, parts)
     if not in_pre:
-        code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).replace("\xa0", " ")
+        code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).rstrip("\n")
+        if code[:1] == "\xa0" and code.count("\n") == code.count("\n\xa0") > 0:  # it parted each line from its number
+            code = code[1:].replace("\n\xa0", "\n")
+        code = code.replace("\xa0", " ")
     return CodeBlock(fenced(code, language), language, parts)
 
 
@@ -190,7 +193,7 @@ def _code(node: Node, parts: list[Node]) -> str:
             ):
                 part.decompose(recursive=False)
                 continue
-            if tag in _LINES and not _ends_itself(part):
+            if (tag in _LINES or (classes and classes.endswith("-code-line"))) and not _ends_itself(part):
                 marked |= _mark_line(part)
             if classes and (tag == _SPAN or tag in _LINES) and (sign := _diff_sign(classes)):
                 _show_diff_sign(part, sign)

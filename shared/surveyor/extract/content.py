@@ -23,6 +23,10 @@ _EDGE_BLOCKS = 6
 _LONGEST_STOCK_LINE = 200
 _MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*+"
 _WHEN = rf"(?:[0-9]{{4}}|[0-9][-/.][0-9]|{_MONTH}\.? [0-9]|[0-9] {_MONTH}| ago|yesterday|today)"
+_FEEDBACK = re.compile("#+ Feedback(?:\0|$)")
+_ASKS_FOR_FEEDBACK = (
+    r"(?:#+ )?(?:was|is|did you find) this(?: page| article| section| content| doc)? (?:helpful|useful)\?.{0,20}$"
+)
 _STOCK_LINES = (
     r"(?:[^ ]++ · )?(?:(?:this )?(?:page|document|documentation|article) (?:was )?)?"
     r"last (?:updated?|modified|edited|reviewed|changed|built|generated)"
@@ -33,7 +37,7 @@ _STOCK_LINES = (
     rf"(?:updated|modified)(?: on|:)? (?=.*{_WHEN})(?:(?:[-0-9/.:, ]|{_MONTH})++|.{{0,20}} ago)$",
     r"(?:generated|created|built|powered) (?:on [^.]{0,80})?(?:by|with|using) "
     r"(?:doxygen|sphinx|mkdocs|hugo|jekyll|docusaurus|gitbook|mintlify|texinfo|javadoc|pandoc)(?:[ .0-9]*$| [0-9])",
-    r"(?:#+ )?(?:was|is|did you find) this(?: page| article| section| content| doc)? (?:helpful|useful)\?.{0,20}$",
+    _ASKS_FOR_FEEDBACK,
     r"(?:edit (?:this page|page|on git[a-z]+)(?: on git[a-z]+)?|copy (?:page|as markdown)|on this page|in this article"
     r"|table of contents|rate this page|back to top\W*|skip to (?:main )?content"
     r"|view page source|[0-9]+ min(?:ute)?s? read)$",
@@ -187,6 +191,7 @@ def _trim(renderer: Renderer) -> _Part:
     stock.update(
         [at for at, block in enumerate(blocks) if len(block) < 60 and " ago" in block and _AGE.fullmatch(block)]
     )
+    stock.update(_feedback_form(blocks, start, end))
     last = max(edges - stock, default=start)
     if (
         not renderer.region.landmark
@@ -210,6 +215,18 @@ def _is_stock_line(block: str, dates: list[str]) -> bool:
     if dates and len(block) <= _LONGEST_DATELINE and block[0] not in "#-" and any(date in block for date in dates):
         return True
     return _STOCK_LINE.match(block) is not None
+
+
+def _feedback_form(blocks: list[str], start: int, end: int) -> range:
+    """A closing section that only asks whether the page helped, and thanks the reader."""
+    for at in range(max(start + 1, end - 4), end - 1):
+        if (
+            blocks[at][0] == "#"
+            and _FEEDBACK.match(blocks[at])
+            and re.match(_ASKS_FOR_FEEDBACK, blocks[at + 1], re.I | re.A)
+        ):
+            return range(at, end)
+    return range(0)
 
 
 def _is_copyright(block: str) -> bool:

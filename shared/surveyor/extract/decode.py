@@ -102,7 +102,9 @@ def _attach_shadow_roots(templates: list[Node]) -> None:
         host = template.parent
         if host is None or not ("shadowrootmode" in template.attrs or "shadowroot" in template.attrs):
             continue
-        root = template.template_fragments()[0]
+        if template.first_child is not None or not (roots := template.template_fragments()):
+            continue  # in SVG or MathML, it is an ordinary element
+        root = roots[0]
         templates += root.css("template")
         slots = {slot.attrs.sget("name"): slot for slot in reversed(root.css("slot"))}
         filled = set()

@@ -32,7 +32,7 @@ _A, _DT, _DFN, _DIV, _PRE, _BR = map(tag_id, ["a", "dt", "dfn", "div", "pre", "b
 _CELLS = tag_ids("td th")
 _CODE = tag_ids("code tt kbd samp var")
 _BOLD = tag_ids("b strong dfn")
-_MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr dl pre")
+_MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr dl dt pre")
 _UNWRITTEN = tag_ids("script style svg button select nav")
 _LINE_ENDS = BLOCKS | {_BR}
 _NO_ENTRY = frozenset({Kind.CONTROL, Kind.CHROME, Kind.MENU, Kind.CONTENTS, Kind.ADMONITION, Kind.NOTES})
@@ -47,10 +47,10 @@ _COUNTER = re.compile(
     r"_*(?:id|index|lines?|l|lc|n|cb|fn|fnref|ftn|footnote|note|ref|local|codelineno|span|tabbed|p|r)?[-_.:0-9]*[0-9]$",
     re.I | re.A,
 )
-_PART_OF_PAGE = re.compile("content|footer|footnotes|header|container|wrapper|sidebar|preamble|^top$|^main")
+_PART_OF_PAGE = re.compile(r"\b(?:contents?|footer|footnotes|header|container|wrapper|sidebar|preamble|top|main)$")
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
-_PARAMETERS = re.compile(r"(?<=[\w ])[(\[,].*", re.S | re.A)
+_PARAMETERS = re.compile(r"(?<=[^(\[])[(\[,].*", re.S)
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
 _NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
 _DEFINING_CLASS = re.compile(r"(?:^| )(?:def|dfn|definition)(?: |$)")
@@ -85,8 +85,10 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
             if listings.get(block.mem_id) or (tag == _DIV and _is_in_pre(node)):  # a part of a source file
                 continue
             line = _Line(block, [], words)
+        elif len(before := _along(inner, _MOST_STEPS * 2, before=True)) < _MOST_STEPS * 2:
+            line = _Line(block, [*reversed(before), inner, *_along(inner, _LONGEST_LINE, before=False)], words)
         else:
-            line = _Line(block, [*reversed(_along(inner, before=True)), inner, *_along(inner, before=False)], words)
+            continue  # far into a paragraph
         title = squeeze(_declared(node, anchor, line) or "")
         if not 0 < len(title) <= _LONGEST_NAME:
             continue
@@ -106,14 +108,14 @@ def _is_layout(box: Node, anchor: str) -> bool:
     classes = box.attributes.get("class")
     if classes is None:
         return box.tag_id == _DIV and (len(anchor) < 3 or _PART_OF_PAGE.search(anchor) is not None)
-    return KIND_OF[classes] in _NO_ENTRY or anchor.endswith("-source")
+    return KIND_OF[classes] in _NO_ENTRY
 
 
 def _first_words(start: Node) -> Node | None:
     """The first text in an anchor or after it. None in or before a heading, or a term with an id of its own."""
     node: Node | None = start
     for _ in range(_MOST_STEPS):
-        if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node.id):
+        if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node.id and not _starts_with_code(node)):
             return None
         if tag == TEXT and not node.is_empty_text_node and not is_sign(node.text_content or ""):
             return node
@@ -126,14 +128,23 @@ def _first_words(start: Node) -> Node | None:
     return None
 
 
+def _starts_with_code(term: Node) -> bool:
+    first = next(term.iter(include_text=True, skip_empty=True), None)
+    return first is not None and first.tag_id == _PRE
+
+
 def _place_of(words: Node) -> tuple[Node, Node] | None:
     """The block that the words are in, and its child that holds them.
 
     None in a heading, or in a term that has an anchor of its own.
     """
     inner, block = words, words.parent
-    while block is not None and block.tag_id not in BLOCKS:
+    for _ in range(_MOST_STEPS):
+        if block is None or block.tag_id in BLOCKS:
+            break
         inner, block = block, block.parent
+    else:
+        return None
     outer = block
     for _ in range(3):
         if outer is None or block is None:
@@ -146,11 +157,11 @@ def _place_of(words: Node) -> tuple[Node, Node] | None:
     return None if block is None else (block, inner)
 
 
-def _along(node: Node, *, before: bool) -> list[Node]:
+def _along(node: Node, most: int, *, before: bool) -> list[Node]:
     """The nodes on one side of it that share its line, nearest first."""
     nodes: list[Node] = []
     other = node.prev if before else node.next
-    while other is not None and other.tag_id not in _LINE_ENDS and len(nodes) < _LONGEST_LINE:
+    while other is not None and other.tag_id not in _LINE_ENDS and len(nodes) < most:
         if (child := other.first_child) is not None and child.tag_id in BLOCKS:
             break
         nodes.append(other)
@@ -159,7 +170,7 @@ def _along(node: Node, *, before: bool) -> list[Node]:
 
 
 def _is_in_pre(node: Node) -> bool:
-    return any(up.tag_id == _PRE for up in islice(ancestors(node), 3))
+    return any(up.tag_id == _PRE for up in islice(ancestors(node), 6))
 
 
 def _is_listing(pre: Node) -> bool:
@@ -180,7 +191,7 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attributes.get("class") or "")):
         return own_words
     if line.block.tag_id == _PRE:
-        return _declared_in_code(anchor, own_words, line)
+        return _declared_in_code(anchor, own_words, line, starts_block=not _is_in_pre(node))
     is_signature = _is_signature(line.block)
     named = next(filter(_is_called_name, _parts(line)), None) if is_signature else None
     name = None if named is None else named.text_lexbor()
@@ -198,21 +209,28 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     if spelt and (cell is not None or _stands_out(spelt, text, line)):
         return spelt
     if is_inline and not own_words and any(up.tag_id == _DT for up in islice(ancestors(line.words), 4)):
-        return _PARAMETERS.sub("", text)  # a term that follows its anchor
+        return _PARAMETERS.sub("", text) if _NAME.match(text) else text  # a term that follows its anchor
     linked = _linked_name(anchor, line.nodes)
     return linked if linked and _stands_out(linked, text, line) else None
 
 
-def _declared_in_code(anchor: str, own_words: str, line: _Line) -> str | None:
+def _declared_in_code(anchor: str, own_words: str, line: _Line, starts_block: bool) -> str | None:
     """An example may have an anchor too, so one that is not on the name itself needs the shape of a declaration."""
     if own_words:
         return _spelt(anchor, own_words) if "\n" not in own_words.strip() else None
+    first_line = line.block.text_lexbor()[:2000].lstrip().partition("\n")[0] if starts_block else _rest_of_line(line)
+    name = _spelt(anchor, first_line)
+    in_term = line.block.parent is not None and line.block.parent.tag_id == _DT
+    if name and (in_term or _DECLARES.match(first_line.partition(name)[2])):
+        return name
+    return _linked_name(anchor, [line.block]) or (_PARAMETERS.sub("", first_line) if in_term and starts_block else None)
+
+
+def _rest_of_line(line: _Line) -> str:
     token = line.words.parent
     start = line.words if token is None or token.tag_id in BLOCKS or line.words.next is not None else token
     parts = (start, *islice(nodes_beside(start, before=False), 12))
-    rest = "".join([part.text_lexbor()[:200] for part in parts]).lstrip().partition("\n")[0]
-    name = _spelt(anchor, rest)
-    return name if name and _DECLARES.match(rest.partition(name)[2]) else None
+    return "".join([part.text_lexbor()[:200] for part in parts]).lstrip().partition("\n")[0]
 
 
 def _spelt(anchor: str, text: str) -> str | None:
@@ -220,7 +238,9 @@ def _spelt(anchor: str, text: str) -> str | None:
 
     One that ends the anchor is preferred, and then the longest.
     """
-    spelling = _NOT_ALPHANUMERIC.sub("-", _PARAMETERS.sub("", anchor)).strip("-")
+    head = _PARAMETERS.sub("", anchor)
+    if not (spelling := _NOT_ALPHANUMERIC.sub("-", head).strip("-")):
+        return head if head in text else None  # an operator
     lower = spelling.lower() + "-"
     best, best_fit = None, (False, 0)
     for name in _NAME.findall(text, 0, 200)[:8]:

@@ -109,6 +109,10 @@ def starts_its_box(node: Node) -> bool:
     return before is None
 
 
+def ends_its_box(node: Node) -> bool:
+    return all(map(is_blank, nodes_beside(node, before=False)))
+
+
 def with_role(parent: Node, roles: tuple[str, ...]) -> Iterator[Node]:
     """The outermost elements inside it that have one of the roles."""
     for child in parent.iter():

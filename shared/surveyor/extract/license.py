@@ -15,19 +15,18 @@ _OTHER_WORK = re.compile("Image|Photo|Video|Audio|Media|Software|Application|Dat
 _SURROGATE = re.compile("[\0\ud800-\udfff]")
 
 
-def declared_license(licensed: list[Node], metas: list[tuple[str, str]], scripts: list[Node]) -> str | None:
+def declared_license(licensed: list[Node], metas: list[tuple[str, str]], json_ld: list[str]) -> str | None:
     """`licensed` are the elements with rel=license, and `metas` the name and content of each <meta>.
 
     The head is believed before the body. Dublin Core's `rights` comes last, since it may be only a copyright notice.
     """
     terms = [(found["license"], content) for name, content in metas if (found := _DUBLIN_CORE.fullmatch(name))]
-    scripts = [script for script in scripts if "ld+json" in (script.attributes.get("type") or "").lower()]
-    if not (licensed or terms or scripts):
+    if not (licensed or terms or json_ld):
         return None
     declared = chain(
         (node.attrs.sget("href") for node in licensed if node.tag == "link"),
         (content for is_license, content in terms if is_license),
-        _in_json_ld(scripts),
+        _in_json_ld(json_ld),
         (node.attrs.sget("href") for node in reversed(licensed) if not _is_credit(node)),
         (content for _, content in terms),
     )
@@ -39,9 +38,9 @@ def _is_credit(link: Node) -> bool:
     return any(box.tag in ("figure", "blockquote") for box in ancestors(link))
 
 
-def _in_json_ld(scripts: list[Node]) -> Iterator[str]:
-    for script in scripts:
-        if '"license"' not in (source := script.text_lexbor()):
+def _in_json_ld(scripts: list[str]) -> Iterator[str]:
+    for source in scripts:
+        if '"license"' not in source:
             continue
         try:
             data = json.loads(source, strict=False, parse_int=float)

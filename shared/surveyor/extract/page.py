@@ -1,6 +1,5 @@
 """Reads one page: its text and metadata, and the links and directives that it gives a crawler."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,10 +8,11 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
+from surveyor.entries import canonical
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
 from surveyor.extract.decode import parse
-from surveyor.extract.dom import Node, ancestors, has, tag_id
+from surveyor.extract.dom import Attributes, Node, ancestors, has, tag_id, tag_ids
 from surveyor.extract.license import declared_license
 from surveyor.extract.markdown import squeeze
 from surveyor.extract.result import Extraction, LimitExceeded, Reason
@@ -20,6 +20,7 @@ from surveyor.extract.sections import SectionRecord
 from surveyor.extract.soft_errors import LONGEST_SOFT_ERROR, soft_error
 from surveyor.http.urls import publishable
 
+_ANCHORS = tag_ids("a area")
 _META, _BASE, _LINK, _SCRIPT, _TITLE = map(tag_id, ["meta", "base", "link", "script", "title"])
 _LICENSE = frozenset({"license", "cc:license", "dct:license", "dcterms:license"})
 # The HTML standard's "shared declarative refresh steps".
@@ -40,8 +41,6 @@ _NOT_A_DESTINATION = re.compile(r"#|$|javascript:|data:|blob:|.*/cdn-cgi/l/email
 _CHANGES_WITH_EACH_BUILD = re.compile(
     r"(?:dpl|_rsc|_|(?:_wp|csp[-_]?)?nonce|_?csrf(?:[-_]?token)?|build(?:[-_]?id)?|cache[-_]?bust(?:er)?|cb)=", re.I
 )
-# Canonical JSON, for keys that are written in order. Sorting those of every link would be slow.
-_IN_ORDER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
 _TEXT_CHARACTERS, _TEXT_CHARACTERS_A_BYTE = 2_400_000, 4
 
 
@@ -60,7 +59,7 @@ class _Markup:
     base: str | None = None
     canonical: str | None = None
     licensed: list[Node] = field(default_factory=list)  # the elements with rel=license
-    scripts: list[Node] = field(default_factory=list)
+    json_ld: list[str] = field(default_factory=list)
     directives: list[tuple[str, str]] = field(default_factory=list)
     refreshes: list[_Refresh] = field(default_factory=list)
 
@@ -105,34 +104,37 @@ def _redirect(refreshes: list[_Refresh], text: str, reason: Reason | None) -> st
 
 def _read_markup(tree: LexborHTMLParser) -> _Markup:
     markup = _Markup()
-    unfollowed = set()
-    for node in tree.css("[rel],meta,base,script[type]"):
-        if (tag := node.tag_id) == _META:
-            _note_meta(markup, node)
-        elif tag == _SCRIPT:
-            markup.scripts.append(node)
-        elif "href" in (attributes := node.attributes):
-            rel = (attributes.get("rel") or "").lower().replace(",", " ").split()
-            if not _LICENSE.isdisjoint(rel):
-                markup.licensed.append(node)
-            if "nofollow" in rel:
-                unfollowed.add(node.mem_id)
-            if tag == _BASE and markup.base is None:
-                markup.base = attributes["href"] or ""
-            elif tag == _LINK and markup.canonical is None and rel == ["canonical"]:
-                markup.canonical = attributes["href"]
-    anchors = tree.css("a[href],area[href]")
-    if unfollowed:
-        anchors = [node for node in anchors if node.mem_id not in unfollowed]
-    links = markup.links = [node.attrs.get("href") or "" for node in anchors]
+    links, anchors = markup.links, []
+    for node in tree.css("[href],meta,script"):
+        tag, attributes = node.tag_id, node.attributes
+        if tag in _ANCHORS:
+            if "rel" not in attributes or "nofollow" not in _note_relation(markup, node, attributes):
+                links.append(attributes.get("href") or "")
+                anchors.append(node)
+        elif tag == _META:
+            _note_meta(markup, node, attributes)
+        elif tag == _LINK:
+            if _note_relation(markup, node, attributes) == ["canonical"] and markup.canonical is None:
+                markup.canonical = attributes.get("href")
+        elif tag == _BASE and markup.base is None:
+            markup.base = attributes.get("href") or ""
+        elif tag == _SCRIPT and "ld+json" in (attributes.get("type") or "").lower():
+            markup.json_ld.append(node.text_lexbor())
     frames = [] if tree.body else [src for frame in tree.tags("frame") if (src := frame.attrs.get("src"))]
     markup.navigation = frozenset(_files_in_menus(links, anchors) + frames)
     links += frames
     return markup
 
 
-def _note_meta(markup: _Markup, node: Node) -> None:
-    attributes = node.attributes
+def _note_relation(markup: _Markup, node: Node, attributes: Attributes) -> list[str]:
+    """Returns the words of its `rel`."""
+    relation = (attributes.get("rel") or "").lower().replace(",", " ").split()
+    if not _LICENSE.isdisjoint(relation):
+        markup.licensed.append(node)
+    return relation
+
+
+def _note_meta(markup: _Markup, node: Node, attributes: Attributes) -> None:
     if "content" not in attributes:
         return
     content = attributes["content"] or ""
@@ -189,7 +191,7 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
     written = [link for link in dict.fromkeys(content.links) if link[0][:1] != "#"]
     links = {(stored_href(href), words if words.isalnum() else squeeze(words)): None for href, words in written}
-    declared = declared_license(markup.licensed, markup.directives, markup.scripts)
+    declared = declared_license(markup.licensed, markup.directives, markup.json_ld)
     record = {
         "base": stored_href(markup.base or ""),
         "canonical": stored_href(markup.canonical or ""),
@@ -201,7 +203,7 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
     }
     if record["license"] is None:
         del record["license"]
-    return _IN_ORDER.encode(record).encode()
+    return canonical(record)
 
 
 def _title(document_title: str, sections: list[SectionRecord]) -> str | None:

@@ -40,7 +40,7 @@ from surveyor.extract.sections import Outline, is_tagged
 MAX_DEPTH = 200
 
 _HEADING_LEVELS = {tag_id(f"h{level}"): level for level in range(1, 7)}
-_WORDS_MEET = re.compile("[A-Za-z0-9][A-Za-z]{3}")
+_WORDS_MEET = re.compile("[A-Za-z0-9](?:[A-Za-z]{3}|\0`)")
 _NUMBER = re.compile("[0-9]{1,9}")
 _TIMESTAMP = re.compile(r"([0-9]{4})-[0-9]{2}-[0-9]{2}(?=[T ][0-9])")
 _A, _OL, _TH, _CAPTION = map(tag_id, ["a", "ol", "th", "caption"])
@@ -164,7 +164,10 @@ class Renderer:
             self.region.past_title = True
             level = self._outline.level(node, _HEADING_LEVELS.get(node.tag_id, 1))
             line = markdown.heading("#" * level + " ", blocks[0])
-            blocks[0] = line if self._in_quote else self._outline.add_heading(node, line, level)
+            if level == 1 and self.blocks and self.blocks[-1].partition("\0")[0] == line:
+                del blocks[0]  # the title again, for another size of screen
+            else:
+                blocks[0] = line if self._in_quote else self._outline.add_heading(node, line, level)
         self.blocks += blocks
 
     def quote(self, node: Node, depth: int) -> None:
@@ -230,9 +233,10 @@ class Renderer:
         if node.id and "descname" in (node.html or ""):  # Sphinx, before it named its signatures
             self.signature(node, depth)
         elif blocks := self._inside(node, depth):
-            is_prose = len(blocks) == 1 and not markdown.starts_block(blocks[0])
-            if is_prose:
+            starts_with_prose = not markdown.starts_block(blocks[0])
+            if is_prose := starts_with_prose and len(blocks) == 1:
                 blocks = blocks[0].split("\n")  # in Markdown, a term is one line
+            if starts_with_prose and "\n" not in blocks[0]:
                 blocks[0] = self._outline.add_name(node, blocks[0], self._definitions, only_if_anchored=True)
             self.blocks += blocks
             self._term = blocks[-1] if is_prose else None
@@ -339,10 +343,12 @@ class Renderer:
         only_text = child.text_content if child.next is None else None
         words = only_text or node.text_lexbor()
         follower = None if after is None else after.tag_id
-        in_sentence = follower == TEXT and self.run and not after.is_empty_text_node  # type: ignore[union-attr]
+        in_sentence = follower == TEXT and self.run and not after.text_content.isspace()  # type: ignore[union-attr]
         if not in_sentence and is_control_link(node, attributes, words):
-            if self.run and self.run[-1].strip() in ("·", "|", "•"):  # it only parted the link from what is before it
-                self.run.pop()
+            if self.run and (before := self.run[-1].rstrip()).endswith(
+                (" ·", " |", " •")
+            ):  # it only set the link apart
+                self.run[-1] = before[:-1]
             return
         at = len(self._page)
         if only_text:
@@ -406,8 +412,10 @@ class Renderer:
         """For a label that only a style parts from the name before it, as in `id` `string`."""
         run, start = self.run, len(self.run)
         self.inline(node, depth)
-        if 0 < start < len(run) and _WORDS_MEET.fullmatch(run[start - 1][-1:] + run[start][:3]):
+        if 0 < start < len(run) and _WORDS_MEET.match(run[start - 1][-1:] + run[start][:3]):
             run.insert(start, " ")
+        elif node.first_child is None and "sep" in node.attrs.sget("class"):  # a style draws it
+            run.append(" ")
 
     def line_break(self, node: Node, depth: int) -> None:
         self.run.append(BREAK)

@@ -49,9 +49,9 @@ class Outline:
         self._names |= mark_definitions(anchors)
 
     def level(self, heading: Node, level: int) -> int:
-        """A heading's level is its own, but never above that of the entry which it is part of."""
+        """A heading's level is its own, unless it heads a box inside an entry and would rank above that entry."""
         if self._entry is not None and level < self._entry[1]:
-            if any(box.mem_id == self._entry[0] for box in islice(ancestors(heading), 4)):
+            if any(box.mem_id == self._entry[0] for box in islice(ancestors(heading), 1, 4)):
                 return min(self._entry[1] + 1, 6)
         elif level > 2 and (box := heading.parent) is not None and box.tag_id == _ARTICLE:
             opens = self._sections and heading.id and element_before(heading) is None

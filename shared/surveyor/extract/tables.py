@@ -131,7 +131,9 @@ def _html_rows(table: Node, region: Region, render: Write, declare: Write, depth
 def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
     """The lines of a table that only lines up the parts of a declaration, or None. Its brackets fill whole cells."""
     first = [plain(cell.blocks[0]) for cell in rows[0] if cell.blocks]
-    if KIND_OF[table.attributes.get("class")] in SIGNATURES or "(" in first[1:3]:
+    opens = "(" in first[1:3] and not first[0].isdigit()
+    closes = opens and any(")" in block for cell in rows[-1] for block in cell.blocks)
+    if closes or KIND_OF[table.attributes.get("class")] in SIGNATURES:
         cells = [cell.blocks for row in rows for cell in row if cell.blocks]
         code = " ".join([plain(blocks[0]) for blocks in cells])
         if code and "\n" not in code and code.count("(") == code.count(")") and max(map(len, cells)) == 1:

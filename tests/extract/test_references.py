@@ -1,0 +1,230 @@
+"""API references: their signatures and tables, and a section with the site's anchor for each name."""
+
+import pytest
+
+from surveyor.extract.metadata import load
+from tests.extract.pages import main, read, text
+
+LINKS = "<ul><li><a href=a>Alpha</a><li><a href=b>Beta</a><li><a href=c>Gamma</a></ul>"
+
+
+def sections(html):
+    """Those after the title, each with its first line."""
+    reading = read(f"<main><h1>Title</h1>{html}</main>")
+    found = load(reading.text, reading.metadata).sections[1:]
+    return [(each.title, each.anchor, reading.text[each.start :].partition("\n")[0]) for each in found]
+
+
+DEFINITIONS = {
+    "a marked name": (
+        '<p class=src><a id="v:open" class=def>open</a> :: Jar <a href="src/J.html#open">Source</a> '
+        '<a href="#v:open">#</a></p>',
+        ("open", "v:open", "`open :: Jar`"),
+    ),
+    "a name in a code block": ("<pre><span id=VALshut>val shut</span> : t</pre>", ("shut", "VALshut", "```")),
+    "a box around a signature": (
+        "<div id=method-i-label class=method-detail><div class=method-heading><span class=method-name>label</span>"
+        "<span>(text)</span> <span>click to toggle source</span></div><p>Labels it.</div>",
+        ("label", "method-i-label", "`label(text)`"),
+    ),
+    "an operator": (
+        "<div id='<<(item)-method'><div class=signature>def <b>&lt;&lt;</b>(item)</div></div>",
+        ("<<", "<<(item)-method", "`def <<(item)`"),
+    ),
+    "a field among blocks": (
+        "<span id=field.lid><a href=#field.lid></a><code>lid: Lid</code></span><span><div>Old.</div></span>",
+        ("lid", "field.lid", "`lid: Lid`"),
+    ),
+    "a box around code": (
+        "<div id=val-fill><a href=#val-fill></a><code>val fill : t</code></div><p>Fills it.",
+        ("fill", "val-fill", "`val fill : t`"),
+    ),
+    "a row": (
+        "<table><tr><th>Name<th>Use<tr><td><p><a name=JAR-FULL:CAPS></a>JAR_FULL</p><td>No room.</table>",
+        ("JAR_FULL", "JAR-FULL:CAPS", "| JAR_FULL | No room. |"),
+    ),
+    "a row with an anchor that spells nothing": (
+        "<table><tr><td><a id=x7q></a>void<td><b>rinse</b> (int times)</table>",
+        ("rinse", "x7q", "| void | rinse (int times) |"),
+    ),
+    "a term after its anchor": ("<dl><a name=f7></a><dt><b>pour(X)</b><dd>Pours.</dl>", ("pour", "f7", "pour(X)")),
+    "a term that is code": ("<dl><div id=SIZE><dt><pre>SIZE = 3</pre><dd>Litres.</div></dl>", ("SIZE", "SIZE", "```")),
+    "a term of several blocks": ("<dl><dt id=MAX>MAX<p>The most.</p><dd>9</dl>", ("MAX", "MAX", "MAX")),
+    "a word that prose defines": ("<p>A <dfn id=x-lid>lid</dfn> shuts it.", ("lid", "x-lid", "A lid shuts it.")),
+    "a heading in a box that links to itself": (
+        "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4></section><p>Opens.",
+        ("fn open()", "method.open", "#### fn open()"),
+    ),
+    "the id that the page links to": (
+        "<p><a href='#add(T)'>add</a></p><section id='add(T)'><h3 id='add(Object)'>add</h3></section>",
+        ("add", "add(T)", "### add"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("html", "section"), DEFINITIONS.values(), ids=DEFINITIONS)
+def test_a_defined_name_is_a_section_with_the_sites_anchor(html, section):
+    assert sections(html) == [section]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<p id=storage>Storage is cheap in winter.",
+        "<p id=note><b>Note</b>: it is fragile.",
+        "<div id=tab-npm><pre>npm install jar</pre></div>",
+        "<p class=src><a href=#v:open>open</a> :: Jar",
+        "<p><a id=ref-for-open href=#open><code>open</code></a> is used here.",
+        "<p><span id=max_size hidden><code>max_size</code></span></p>",
+        "<pre><span id=line-1></span><span id=open>open</span> = 1</pre>",
+        "<pre><div id=Jar.open>def open(self):\n    pass</div></pre>",
+        "<pre><span id=open>open</span>" + " = 1\n" * 50 + "</pre>",
+        "<ol><li id=fn1><code>fn1</code> is a footnote.</ol>",
+    ],
+)
+def test_prose_uses_and_source_files_define_nothing(html):
+    assert sections(html) == []
+
+
+def test_names_that_share_a_line_are_each_a_section():
+    html = "<p class=src><a id=v:a class=def>a</a>, <a id=v:b class=def>b</a> :: Int"
+    assert sections(html) == [("a", "v:a", "`a, b :: Int`"), ("b", "v:b", "`a, b :: Int`")]
+
+
+def test_a_signature_under_its_heading_shares_the_anchor():
+    html = "<section id='dim(int)'><h3>dim</h3><div class=member-signature>void dim(int by)</div></section>"
+    assert [anchor for _, anchor, _ in sections(html)] == ["dim(int)", "dim(int)"]
+
+
+def test_a_buttons_id_is_no_anchor():
+    assert sections("<h2>Jar<button id=copy-path><img id=icon></button></h2>") == [("Jar", None, "## Jar")]
+
+
+def test_a_repeated_id_names_only_its_first_place():
+    entry = "<article><h4 id={0}-1>{0}</h4><div><h3 id=types>Types</h3></div></article>"
+    assert [section[1:] for section in sections(entry.format("open") + entry.format("shut"))] == [
+        ("open-1", "#### open"),
+        ("types", "##### Types"),
+        ("shut-1", "#### shut"),
+        ("shut-1", "##### Types"),
+    ]
+    assert [anchor for _, anchor, _ in sections("<h2 id=a>One</h2><h2 id=a>Two</h2>")] == ["a", None]
+    assert [anchor for _, anchor, _ in sections("<p id=a>Words.</p><h2 id=a>One</h2>")] == [None]
+
+
+def test_a_pages_article_keeps_its_heading_levels():
+    page = "<article><h3 id=a>A</h3><h2 id=b>B</h2><h3 id=c>C</h3><h2>D</h2></article>"
+    assert text(page) == "### A\n\n## B\n\n### C\n\n## D"
+
+
+TEXTS = {
+    "a type's pop-up": (
+        "<pre>x = <span class=annot><span class=annottext>Int\n</span><a href=#y>y</a></span></pre>",
+        "```\nx = y\n```",
+    ),
+    "a tooltip in code": ("<pre>f(<span>x<span role=tooltip>int</span></span>)</pre>", "```\nf(x)\n```"),
+    "a pop-up and its sign in a heading": (
+        "<h4>fn all()<span class=tooltip>ⓘ<span class=tooltip-content>impl All</span></span></h4>",
+        "#### fn all()",
+    ),
+    "a word that opens a pop-up": (
+        "<p>Pay <span class=tooltip>gas<span class=tooltiptext>A fee</span></span>.",
+        "Pay gas.",
+    ),
+    "a shape as a permalink": ("<h2><a href=#a>◆&nbsp;</a>latch()</h2>", "## latch()"),
+    "a heading's margin": (
+        "<section id=f><span>1.9 · <a class=src href=s>source</a></span><h4>fn f()</h4></section>",
+        "#### fn f()\n\n1.9",
+    ),
+    "links that run code or show its source": (
+        "<pre>go()</pre><a href=/play>Run</a><p>Goes.</p><a href=g.nim#L3>Source</a><p><a href=r>Run</a></p>",
+        "```\ngo()\n```\n\nGoes.\n\nRun",
+    ),
+    "a type called Source": ("<p class=src>f :: <a href=#t:Source>Source</a>", "`f :: Source`"),
+    "a short cell with a label's class": (
+        "<table><tr><td class=copy>Pear<td>a<tr><td class=src>Plum<td>b</table>",
+        "| Pear | a |\n| --- | --- |\n| `Plum` | b |",
+    ),
+    "a signature in cells": (
+        "<table><tr><td>bool boil<td>(<td>int&nbsp;<td><em>litres</em>,"
+        "<tr><td><td><td>T*<td>lid<tr><td><td>)<td>const</table>",
+        "`bool boil(int litres, T* lid) const`",
+    ),
+    "a table of brackets": (
+        "<table><tr><td>round<td>(<td>)<tr><td>curly<td>{<td>}</table>",
+        "| round | ( | ) |\n| --- | --- | --- |\n| curly | { | } |",
+    ),
+    "fields with comments": (
+        "<table><tr><td><code>int grams;</code><td><code>/*</code><td><p>Weight.<td><code>*/</code></table>",
+        "`int grams;` Weight.",
+    ),
+    "the cases of a type": (
+        "<pre>type t =</pre><table><tr><td><code>|</code><td><code>Full</code></table>",
+        "```\ntype t =\n```\n\n`|` `Full`",
+    ),
+    "wrapped code in a cell": (
+        "<table><tr><th>A<th>B<tr><td><div><code>f(int a,\n int b)</code></div><td>Does.</table>",
+        "| A | B |\n| --- | --- |\n| `f(int a, int b)` | Does. |",
+    ),
+    "tabs that filter one panel": (
+        "<div role=tablist><b role=tab aria-controls=p>Old</b><b role=tab aria-controls=p aria-selected=true>All</b>"
+        "</div><div role=tabpanel id=p>Rows.</div>",
+        "All\n\nRows.",
+    ),
+    "code whose lines end in br": (
+        "<p><code>\n  &lt;Lock&gt;<br>\n  <span class=indent>\n   Key\n   brass<br>\n  "
+        "</span>\n  &lt;/Lock&gt;\n </code></p>",
+        "```\n<Lock>\n    Key brass\n</Lock>\n```",
+    ),
+    "a numbered listing": (
+        "<div class=fragment><div class=line><span class=lineno> 1</span>&nbsp;a</div>\n"
+        "<div class=line><span class=lineno> 2</span>&nbsp; b</div>\n<div class=ttc>x</div>\n</div>",
+        "```\na\n b\n```",
+    ),
+    "a line that is a block only by its class": (
+        "<pre><span class=marked-code-line>a</span><span class=marked-code-line>b</span>c\nd</pre>",
+        "```\na\nb\nc\nd\n```",
+    ),
+    "a table named as a menu": (
+        "<table class=related><tr><th>A<th>B<tr><td><a href=a>alpha</a><td><a href=b>beta</a></table>",
+        "| A | B |\n| --- | --- |\n| alpha | beta |",
+    ),
+    "an icon's meaning": (
+        "<p><code>align</code> <abbr><span class=sr-only>Deprecated</span></abbr>",
+        "`align` Deprecated",
+    ),
+}
+
+
+@pytest.mark.parametrize(("html", "expected"), TEXTS.values(), ids=TEXTS)
+def test_a_reference_reads_as_a_browser_shows_it(html, expected):
+    assert main(html) == expected
+
+
+def test_a_header_inside_the_content_gives_its_facts_and_the_title():
+    page = (
+        "<title>Garden.Hose</title><div id=site-header><p>Garden.Hose</p></div><div id=content><div id=module-header>"
+        "<table><tr><th>State<td>new</table><p>Garden.Hose</p></div><h1>Watering</h1><p>Slowly.</div>"
+    )
+    assert text(page) == "| State | new |\n| --- | --- |\n\n# Garden.Hose\n\n# Watering\n\nSlowly."
+
+
+@pytest.mark.parametrize(("line", "kept"), [("Package", "Package org.acme.ovens\n\n"), ("Back to", "")])
+def test_a_labelled_link_above_the_title_stays_unless_it_only_leads_away(line, kept):
+    page = f"<main><div>{line} <a href=p>org.acme.ovens</a></div><h1>Timer</h1><p>Rings.</main>"
+    assert text(page) == f"{kept}# Timer\n\nRings."
+
+
+@pytest.mark.parametrize(
+    "front", ["<h2>Bees</h2><span id=a></span>", f"<div class=titlepage><h1>Bees</h1><p>{'Hum. ' * 200}</div>"]
+)
+def test_a_books_contents_follow_its_title(front):
+    assert text(f"<div>{front}<div class=toc>{LINKS}</div></div>").endswith("- Alpha\n- Beta\n- Gamma")
+
+
+def test_bars_of_links_go_from_both_ends_of_a_page_with_no_h1():
+    bar = "<div>Go to part: <a href=1>1</a> <a href=2>2</a> <a href=3>3</a> <a href=4>4</a></div>"
+    turn = "<div><a href=1>[Previous]</a> <a href=3>[Next]</a></div>"
+    assert (
+        text(f"{bar}<h3>Clocks</h3><p>Tick.</p>{LINKS}{bar}{turn}") == "### Clocks\n\nTick.\n\n- Alpha\n- Beta\n- Gamma"
+    )

@@ -15,7 +15,7 @@ from surveyor.extract.decode import parse
 from surveyor.extract.dom import Attributes, Node, ancestors, has, tag_id, tag_ids
 from surveyor.extract.license import declared_license
 from surveyor.extract.markdown import squeeze
-from surveyor.extract.result import Extraction, LimitExceeded, Reason
+from surveyor.extract.result import Extraction, LimitExceeded, Reason, longest_text
 from surveyor.extract.sections import SectionRecord
 from surveyor.extract.soft_errors import LONGEST_SOFT_ERROR, soft_error
 from surveyor.http.urls import publishable
@@ -41,7 +41,6 @@ _NOT_A_DESTINATION = re.compile(r"#|$|javascript:|data:|blob:|.*/cdn-cgi/l/email
 _CHANGES_WITH_EACH_BUILD = re.compile(
     r"(?:dpl|_rsc|_|(?:_wp|csp[-_]?)?nonce|_?csrf(?:[-_]?token)?|build(?:[-_]?id)?|cache[-_]?bust(?:er)?|cb)=", re.I
 )
-_TEXT_CHARACTERS, _TEXT_CHARACTERS_A_BYTE = 2_400_000, 4
 
 
 class _Refresh(NamedTuple):
@@ -88,7 +87,7 @@ def _bounded_content(tree: LexborHTMLParser, page_bytes: int) -> Content:
     except RecursionError:  # in a formula or a table of boxes, whose depth is not counted
         raise LimitExceeded(Reason.TOO_DEEP) from None
     # Indents and padded rows can make a text far larger than its page.
-    if len(content.text) > max(_TEXT_CHARACTERS, _TEXT_CHARACTERS_A_BYTE * page_bytes):
+    if len(content.text) > longest_text(page_bytes):
         raise LimitExceeded(Reason.TOO_COMPLEX)
     return content
 

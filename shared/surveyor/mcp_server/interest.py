@@ -27,8 +27,8 @@ _LABELS_KEPT = 300  # for one page
 _ASKED_FOR, _ON_THE_WAY = 1e6, 1e3  # a query gives about 1 at most
 _CONTENTS = 0.5  # a table of contents says what many other pages are about
 _LINK = re.compile(
-    rb"""<a\s[^<>]{0,300}?href=["']?([^\s"'<>#]{1,300}+)[^<>]{0,300}+>"""
-    rb"""((?:[^<]|<(?!/?a[\s>])){1,300}+)"""
+    rb"""<a\s[^<>]{0,300}?href=["']?([^\s"'<>#]{1,300}+)[^<>]{0,300}+>"""  # its address, less any fragment
+    rb"((?:[^<]|<(?!/?a[\s>])){1,300}+)"
 )
 _TAG = re.compile(rb"<[^<>]*+>?")
 _BYTES_SEARCHED, _LINKS_KEPT = 1_000_000, 100_000

@@ -132,7 +132,10 @@ def version_order(version: str) -> tuple[int, tuple[float, ...]]:
 
 
 def preference(url: str) -> tuple[int, tuple[float, ...]]:
-    """A sort key for the versions of one page: the one to show or to keep comes first."""
+    """A sort key for the versions of one page: the one to show or to keep comes first.
+
+    An audit applies it to exports made earlier, so a change to its answers needs a new export format.
+    """
     return version_order(edition(url).version)
 
 

@@ -33,7 +33,7 @@ class Bookmark(NamedTuple):
 def read(survey: Survey, web: Web, data: Path, url: str, tell: Callable[[str], None]) -> tuple[Bookmark, str]:
     """Fetch one page and keep it. Gives its text too. Raises SurveyorError, saying why, if there is no text."""
     identity, path = survey.settings.identity, writable(bookmark_file(data))
-    found = OneOffFetcher(survey, web, tell, obey=not identity.discloses_purpose).retrieve(url)
+    found = OneOffFetcher(survey, web, tell, obey=not identity.discloses_purpose).read(url)
     if found.verdict.text is None:
         raise SurveyorError(_why_not(found, identity.name))
     text, meta = found.verdict.text.decode(), found.verdict.metadata

@@ -58,7 +58,6 @@ class Postings:
 
 class Matches(NamedTuple):
     query: Query  # as it was searched for, once terms that no page has were replaced
-    postings: list[Postings]  # for each of its terms
     rarity: list[float]  # for each of its terms, and 0 for one that nothing matches
     scores: dict[int, float]  # by passage key
     replaced: list[tuple[Term, list[Term]]]
@@ -100,7 +99,7 @@ class Matcher:
         rarity: list[float] = []
         scores: dict[int, float] = defaultdict(float)
         for term, in_text, loosely, in_title in zip(query.terms, postings, alike, in_headings, strict=True):
-            matching = in_text.estimate or loosely.estimate
+            matching = in_text.estimate or loosely.estimate or in_title.estimate
             rarity.append(weight := _rarity(matching, self._passages) * _WORTH.get(term.role, 1) * bool(matching))
             _add_by_length(scores, in_text.keys, weight)
             _add_by_length(scores, loosely.keys - in_text.keys, weight * ALIKE)
@@ -111,7 +110,7 @@ class Matcher:
         if phrases := [each for term, each in found.items() if term.required]:
             pages = set.intersection(*({key >> PAGE_SHIFT for key in each.keys} for each in phrases))
             scores = {key: scores[key] for each in phrases for key in each.keys if key >> PAGE_SHIFT in pages}
-        return Matches(query, postings, rarity, scores, replaced, not any(each.unfinished for each in postings))
+        return Matches(query, rarity, scores, replaced, not any(each.unfinished for each in postings))
 
     def best_in(self, index: SearchIndex, page: PageRow, matches: Matches) -> int | None:
         """The id of the page's best passage, whether or not `matches` lists the page. None if it does not match."""
@@ -267,8 +266,8 @@ def _quoted(tokens: str) -> str:
 
 def _expression(term: Term, *, heading: bool = False) -> str:
     spellings = [in_heading(words) if heading else " ".join(words) for words in term.spellings]
-    if term.role is Role.KEYWORD:
-        spellings[0] = heading_tag(term.typed) if heading else keyword_tag(term.words[0])
+    if term.role is Role.KEYWORD:  # alone, it counts only as code or as a whole heading. Phrases in text are slow
+        spellings = [heading_tag(term.typed), *spellings[1:]] if heading else [keyword_tag(term.words[0]), spellings[1]]
     return f"({' OR '.join(map(_quoted, spellings))})"
 
 

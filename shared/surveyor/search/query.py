@@ -46,7 +46,7 @@ class Role(Enum):
     PHRASE = auto()  # it was in quotes, and has to be there
     VALUE = auto()  # the asker's own name or value, in a pasted error or call
     FILLER = auto()  # it says little of what is wanted
-    KEYWORD = auto()  # `with` in `with statement`. Its first spelling counts only in code
+    KEYWORD = auto()  # `with` in `with statement`. It is spelt alone, as typed, then with each such noun
     FRAGMENT = auto()  # a few characters of an unspaced script, which may or may not be a word
 
 
@@ -176,11 +176,13 @@ def _with_keywords(terms: list[Term]) -> list[Term]:
             continue
         if any(following.words[0].removesuffix("s") in english.SYNTAX for following in terms[place + 1 : place + 2]):
             marked[place + 1] = terms[place + 1]._replace(role=Role.FILLER)
-        elif len(terms) != 2 and "`" not in term.typed:
+            pair = terms[place : place + 2]
+        elif len(terms) == 2 or "`" in term.typed:
+            pair = terms if len(terms) == 2 else [term, *terms_of("keyword")]
+        else:
             continue
-        pairs = [(*term.words, noun) for noun in sorted(english.SYNTAX)]
-        pairs += [terms[0].words + terms[1].words] if len(terms) == 2 else []
-        marked[place] = Term(term.typed, (term.words, *dict.fromkeys(pairs)), Role.KEYWORD)
+        constructs = [(*term.words, noun) for noun in sorted(english.SYNTAX)]
+        marked[place] = Term(term.typed, (term.words, pair[0].words + pair[1].words, *constructs), Role.KEYWORD)
     return marked
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from surveyor.search.scoring import Candidate, Scorer, defines
 from surveyor.search.words import words_of
 
 DEPTH = 1000  # pages that a search can list
+_LOOKED_UP = 200  # pages at first
 _READ = 120  # passages that are scored closely
 _READ_FROM_A_PAGE = 4
 _READ_FOR_A_NAME = 4  # more from each page, which may define it several times
@@ -37,36 +39,76 @@ class Ranked(NamedTuple):
     passage_id: int  # its best
 
 
-def rank(indexes: Sequence[SearchIndex], matches: Matches, meaning: Meaning | None = None) -> list[Ranked]:
-    """At most DEPTH pages, best first."""
-    order = sorted(matches.scores, key=matches.scores.__getitem__, reverse=True)
-    nearest = meaning.nearest if meaning else []
-    if any(term.required for term in matches.query.terms):
-        nearest = [key for key in nearest if key in matches.scores]
-    best_keys: dict[int, int] = {}
-    for key in (*nearest, *order):
-        if best_keys.setdefault(key >> PAGE_SHIFT, key) == key and len(best_keys) > DEPTH + DEPTH // 2:
+class Ranking:
+    """The matching pages, best first. Of several versions of a page, only the preferred one is listed."""
+
+    def __init__(self, indexes: Sequence[SearchIndex], matches: Matches, meaning: Meaning | None = None) -> None:
+        self._indexes, self._matches = indexes, matches
+        order = sorted(matches.scores, key=matches.scores.__getitem__, reverse=True)
+        nearest = meaning.nearest if meaning else []
+        if any(term.required for term in matches.query.terms):
+            nearest = [key for key in nearest if key in matches.scores]
+        self._best_keys = _best_of_each_page(chain(nearest, order))
+        self._unseen = list(self._best_keys)  # pages that have not been looked up
+        self._seen: dict[Held, int] = {}  # those that have, and are current and within the scope
+        pages: dict[int, Held] = {}
+        while self._unseen and len(pages) < _READ:
+            pages = {self._seen[first]: first for first, *_ in self._look_up(max(_LOOKED_UP, len(self._seen)))}
+        keys = [*_to_read(order, pages, matches.query.name), *(key for key in nearest if key >> PAGE_SHIFT in pages)]
+        self.listed = _scored({key: pages[key >> PAGE_SHIFT] for key in keys}, matches, meaning)
+        self._list(set(pages.values()).difference(each.held for each in self.listed))
+
+    @property
+    def unlisted(self) -> int:
+        """About how many pages `list_the_rest` would add."""
+        looked_up = len(self._best_keys) - len(self._unseen)
+        return min(len(self._unseen) * len(self.listed) // max(looked_up, 1), DEPTH - len(self.listed))
+
+    def list_the_rest(self) -> bool:
+        """Up to DEPTH, and say whether there were any. Looking pages up is costly, and few people read that far."""
+        known, before = set(self._seen), len(self.listed)
+        self._list({versions[0] for versions in self._look_up(len(self._unseen)) if known.isdisjoint(versions)})
+        return len(self.listed) > before
+
+    def _look_up(self, count: int) -> list[list[Held]]:
+        """Gives all that have been seen so far, by version.
+
+        The index still has the words of dropped pages, and its tags stand for a scope only roughly.
+        """
+        scope, shift, ids = self._matches.query.scope, INDEX_SHIFT - PAGE_SHIFT, defaultdict(list)
+        for page_key in self._unseen[:count]:
+            ids[page_key >> shift].append(page_key % (1 << shift))
+        del self._unseen[:count]
+        for number, wanted in ids.items():
+            for page in self._indexes[number].pages(wanted):
+                if scope is None or scope.accepts(page.record.url):
+                    self._seen[Held(self._indexes[number], page)] = (number << shift) + page.id
+        return by_version(sorted(self._seen, key=self._seen.__getitem__))
+
+    def _list(self, pages: set[Held]) -> None:
+        """After those that are listed, in the order of the first stage."""
+        scores, floor = self._matches.scores, self.listed[-1].score if self.listed else 0.0
+        keys = {self._best_keys[self._seen[held]]: held for held in pages}
+        order = sorted(keys, key=lambda key: (-scores[key], key))[: DEPTH - len(self.listed)]
+        self.listed += [Ranked(floor * scores[key] / scores[order[0]], keys[key], key & _PASSAGE_ID) for key in order]
+
+
+def _best_of_each_page(keys: Iterable[int]) -> dict[int, int]:
+    best: dict[int, int] = {}
+    for key in keys:
+        if best.setdefault(key >> PAGE_SHIFT, key) == key and len(best) > DEPTH + DEPTH // 2:
             break
-    pages = _current_pages(indexes, best_keys, matches)
-    keys = dict.fromkeys(
-        [
-            *_to_read(order, pages, matches.query.name is not None),
-            *(key for key in nearest if key >> PAGE_SHIFT in pages),
-        ]
-    )
-    candidates = [_candidate(key, pages[key >> PAGE_SHIFT]) for key in keys]
+    return best
+
+
+def _scored(passages: dict[int, Held], matches: Matches, meaning: Meaning | None) -> list[Ranked]:
+    candidates = list(starmap(_candidate, passages.items()))
     scorer, by_page = Scorer(matches, candidates), defaultdict(list)
     for each in candidates:
         score = scorer.passage(each) + (_MEANING * max(meaning.similarity(each.key), 0) if meaning else 0)
-        by_page[each.key >> PAGE_SHIFT].append((score, each))
-    ranked = [_page_score(pages[page_key], scored, scorer, matches.query.name) for page_key, scored in by_page.items()]
-    ranked = _with_openings(sorted(ranked, key=_best_first), scorer)
-    floor = ranked[-1].score if ranked else 0.0
-    rest = [key for page_key, key in best_keys.items() if page_key in pages and page_key not in by_page]
-    for key in rest[: DEPTH - len(ranked)]:
-        score = floor * matches.scores[key] / matches.scores[order[0]]
-        ranked.append(Ranked(score, pages[key >> PAGE_SHIFT], key & _PASSAGE_ID))
-    return ranked
+        by_page[passages[each.key]].append((score, each))
+    ranked = [_page_score(held, scored, scorer, matches.query.name) for held, scored in by_page.items()]
+    return _with_openings(sorted(ranked, key=_best_first), scorer)
 
 
 def _best_first(each: Ranked) -> tuple[float, str]:
@@ -93,33 +135,14 @@ def _with_openings(ranked: list[Ranked], scorer: Scorer) -> list[Ranked]:
     return sorted(best, key=_best_first) + ranked[_OPENINGS_READ:]
 
 
-def _current_pages(indexes: Sequence[SearchIndex], page_keys: Iterable[int], matches: Matches) -> dict[int, Held]:
-    """Of several versions of a page, only the preferred one.
-
-    The index still has the words of dropped pages, and its tags stand for a scope only roughly.
-    """
-    scope, shift = matches.query.scope, INDEX_SHIFT - PAGE_SHIFT
-    ids = defaultdict(list)
-    for page_key in page_keys:
-        ids[page_key >> shift].append(page_key % (1 << shift))
-    held = [
-        Held(indexes[number], page)
-        for number, wanted in sorted(ids.items())
-        for page in indexes[number].pages(wanted)
-        if scope is None or scope.accepts(page.record.url)
-    ]
-    bases = {index: number << shift for number, index in enumerate(indexes)}
-    return {bases[first.within] + first.page.id: first for first, *_ in by_version(held)}
-
-
-def _to_read(order: list[int], pages: dict[int, Held], is_name: bool) -> list[int]:
+def _to_read(order: list[int], pages: dict[int, Held], name: TypedName | None) -> list[int]:
     """The best passages, with few from any one page. Pages with a low weight get fewer still."""
     chosen: list[int] = []
     taken: Counter[int] = Counter()
     for key in order:
         if (held := pages.get(key >> PAGE_SHIFT)) is None:
             continue
-        most = (_READ_FROM_A_PAGE if held.page.weight > 0.8 else 1) + _READ_FOR_A_NAME * is_name
+        most = (_READ_FROM_A_PAGE if held.page.weight > 0.8 else 1) + _READ_FOR_A_NAME * bool(name)
         if taken[key >> PAGE_SHIFT] < most:
             taken[key >> PAGE_SHIFT] += 1
             chosen.append(key)

@@ -15,7 +15,7 @@ from surveyor.search.matching import Matcher, Matches
 from surveyor.search.names import DEFINITION
 from surveyor.search.passages import Passage
 from surveyor.search.query import Query, Role, Term
-from surveyor.search.ranking import DEPTH, Meaning, Ranked, rank
+from surveyor.search.ranking import DEPTH, Meaning, Ranked, Ranking
 from surveyor.search.snippets import Piece, finder_for, plain, starts_in_code
 from surveyor.search.words import words_of
 
@@ -84,7 +84,7 @@ class Results:
     """It has the length, the items and the truth of its `hits`."""
 
     hits: list[Hit]
-    total: int  # hits on all pages of results. Copies further down are not always known, so it may be a little high
+    total: int  # hits on all pages of results. Beyond the first 200 it is an estimate
     more: bool  # there are hits after these
     notes: list[str]  # sentences for a person: why nothing was found, or what was searched for instead
     capped: bool = False  # more pages match than `total`
@@ -114,16 +114,18 @@ def find(
 ) -> Results:
     matcher = Matcher(indexes, query)
     matches = matcher.matches()
-    ranked = rank(indexes, matches, meaning)
-    groups, total = _grouped(ranked, offset + limit + 1)
+    ranking = Ranking(indexes, matches, meaning)
+    groups, total = _grouped(ranking.listed, offset + limit + 1)
+    if len(groups) <= offset + limit and ranking.list_the_rest():
+        groups, total = _grouped(ranking.listed, offset + limit + 1)
     shown = [_shown(group, indexes, matcher, matches) for group in groups[offset : offset + limit]]
     passages = [best.held.within.passage(best.held.page, best.passage_id) for best, _, _ in shown]
     bodies = [_body(each.best, passage) for each, passage in zip(shown, passages, strict=True)]
     finder = finder_for(matches.query.terms, bodies)
     hits = list(map(_hit, shown, passages, map(finder.snippet, bodies)))
     notes = [*_notes(matches, hits[0]), *_version_notes(shown[0], matches)] if hits else []
-    capped = len(ranked) >= DEPTH or not matches.complete
-    return Results(hits, total, len(groups) > offset + limit, notes, capped, matches.query.terms)
+    capped = len(ranking.listed) + ranking.unlisted >= DEPTH or not matches.complete
+    return Results(hits, total + ranking.unlisted, len(groups) > offset + limit, notes, capped, matches.query.terms)
 
 
 def _grouped(ranked: list[Ranked], wanted: int) -> tuple[list[list[Ranked]], int]:
@@ -210,8 +212,8 @@ def _notes(matches: Matches, first: Hit) -> Iterator[str]:
             yield f"{none} has “{term.typed}”, so “{substitutes[0].typed}” was searched for."
         elif term.words[-1] not in words_of((first.section or "").rpartition(" > ")[2]):
             yield f"{none} has “{term.typed}” as it is written, so its parts were searched for."
-    sought = zip(matches.query.terms, matches.postings, strict=True)
-    if absent := [term.typed for term, found in sought if not found.keys and term.role is Role.WORD]:
+    sought = zip(matches.query.terms, matches.rarity, strict=True)
+    if absent := [term.typed for term, rarity in sought if not rarity and term.role is Role.WORD]:
         yield f"{none} has {', '.join(f'“{word}”' for word in absent)}."
 
 

@@ -10,6 +10,7 @@ from surveyor.crawler.survey import Survey
 from surveyor.entries import digest
 from surveyor.errors import SurveyorError
 from surveyor.http import urls
+from surveyor.http.advice import with_advice
 from surveyor.http.messages import Web
 from surveyor.search.index import (
     BOOKMARK,
@@ -58,7 +59,8 @@ def _bookmark(index: SearchIndex, page: PageRow) -> Bookmark:
 def _why_not(found: Retrieval, name: str) -> str:
     verdict = found.verdict
     cause = found.detail or " ".join(filter(None, (verdict.outcome, verdict.reason and f"({verdict.reason})")))
-    said = f"{found.url} was not kept: {cause if found.detail else cause.replace('_', ' ')}."
+    said = f"{found.url} was not kept: {cause if found.detail else cause.replace('_', ' ')}"
+    said = f"{with_advice(said, verdict.reason)}."
     if verdict.outcome in ("disallowed", "noindex", "opted_out"):
         return (
             f"{said} {name} promises sites to obey that, and its User-Agent cannot tell them that a person is asking. "

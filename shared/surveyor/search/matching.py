@@ -91,11 +91,12 @@ class Matcher:
         found, replaced = self._terms()
         query, postings = replace(self._query, terms=tuple(found)), list(found.values())
         in_headings = [self._sample(_expression(term, heading=True)) for term in query.terms]
-        whole = self._sample(_quoted(heading_tag(query.text)))
+        whole = self._sample(_quoted(heading_tag(query.text, words_of(query.text))))
         definitions = [self._sample(expression) for expression in _definitions(query.name)]
         alike = [self._sample(_expression(term.loosely)) if term.alike else Postings("") for term in query.terms]
         self._finish(alike, self._finish([*postings, *in_headings, whole, *definitions], BUDGET))
-        self._combine(postings, in_headings, definitions)
+        plain = [number for number, term in enumerate(query.terms) if term.role is not Role.KEYWORD]
+        self._combine([postings[each] for each in plain], [in_headings[each] for each in plain], definitions)
         rarity: list[float] = []
         scores: dict[int, float] = defaultdict(float)
         for term, in_text, loosely, in_title in zip(query.terms, postings, alike, in_headings, strict=True):
@@ -152,7 +153,8 @@ class Matcher:
         """The commonest word on a page that is one edit away and has the same first two letters."""
         if not (4 < len(word) < 25 and word.isascii() and word.isalpha()):
             return None
-        variants = stems(dict.fromkeys(_one_edit_from(word)))
+        edits = dict.fromkeys(_one_edit_from(word))
+        stem_of = stems(edits)
         uses: Counter[str] = Counter()
         for part in sorted(self._parts, key=lambda part: -part.shard.size)[:_SHARDS_FOR_SPELLING]:
             index, shard = part.index, part.shard
@@ -161,10 +163,9 @@ class Matcher:
             sql = f"SELECT term, doc FROM {table} WHERE term >= ? AND term < ?"
             uses.update(dict(index.db.execute(sql, (word[:2], word[:2] + "{"))))
         # Many a made-up word has the stem of a real one, so only the texts can say which is on a page.
-        for stem in sorted(filter(uses.get, dict.fromkeys(variants.values())), key=uses.__getitem__, reverse=True)[
-            :_STEMS_TRIED
-        ]:
-            spellings = [variant for variant, its_stem in variants.items() if its_stem == stem]
+        indexed = [stem for stem in dict.fromkeys(map(stem_of.__getitem__, edits)) if uses[stem]]
+        for stem in sorted(indexed, key=uses.__getitem__, reverse=True)[:_STEMS_TRIED]:
+            spellings = [edit for edit in edits if stem_of[edit] == stem]
             written = self._words_around(spellings[0])
             if found := next((variant for variant in spellings if variant in written), None):
                 return found
@@ -267,7 +268,11 @@ def _quoted(tokens: str) -> str:
 def _expression(term: Term, *, heading: bool = False) -> str:
     spellings = [in_heading(words) if heading else " ".join(words) for words in term.spellings]
     if term.role is Role.KEYWORD:  # alone, it counts only as code or as a whole heading. Phrases in text are slow
-        spellings = [heading_tag(term.typed), *spellings[1:]] if heading else [keyword_tag(term.words[0]), spellings[1]]
+        spellings = (
+            [heading_tag(term.typed, term.words), *spellings[1:]]
+            if heading
+            else [keyword_tag(term.words[0]), spellings[1]]
+        )
     return f"({' OR '.join(map(_quoted, spellings))})"
 
 

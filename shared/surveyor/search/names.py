@@ -1,6 +1,7 @@
 """The names that a section defines, and how well a definition fits a name that was typed. Pure."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class TypedName(NamedTuple):
 
 
 def _parts(name: str) -> list[str]:
-    return _QUALIFIER.split(name)
+    return [name] if name.isidentifier() else _QUALIFIER.split(name)
 
 
 def _marks(text: str, name: str) -> str:
@@ -55,7 +56,7 @@ def _anchored(anchor: str | None) -> list[str]:
 
 def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, float]:
     """The identifiers that a section's heading introduces, each with a certainty from 0 to 1."""
-    if _NAME.fullmatch(heading):  # only quicker
+    if heading.isidentifier() or _NAME.fullmatch(heading):  # only quicker
         return {heading: 1.0}
     heading = unnumbered(heading)
     after = _AFTER_NAME.search(heading, 1)
@@ -65,8 +66,8 @@ def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, flo
     called = after is not None and after[0] == "(" and not lead.endswith(" ")
     found = {}
     for names in filter(None, map(_NAME.findall, lead.split(","))):
-        anchored = _anchored(anchor) if len(names) > 1 else [""]
-        if _parts(names[-1])[-1] == anchored[-1] and (len(anchored) > 1 or level >= DEFINITION):
+        anchored = _anchored(anchor) if len(names) > 1 and (level >= DEFINITION or "." in (anchor or "")) else [""]
+        if anchored[-1] and _parts(names[-1])[-1] == anchored[-1]:
             found[names[-1]] = 1.0
         elif len(names) == 1 or called:
             is_prose = names[0].istitle() and len(names) > 1 and level < DEFINITION and "()" in heading  # `Using len()`
@@ -79,18 +80,21 @@ def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, flo
     return found
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
+def _owners(line: str, *, is_title: bool = False) -> frozenset[str]:
+    """The classes and modules that a heading, or a page's title, may name."""
+    names = _NAME.findall(line.partition("<")[0])[:4] if is_title else defined_names(line, 1, None)
+    owners = frozenset([folded(_parts(name)[-1]) for name in names])
+    return owners if len(owners) == 1 else owners - english.KINDS
+
+
 def _owners_around(title: str, outer: str) -> frozenset[str]:
-    """The classes and modules that a page's title and a section's outer headings may name."""
-    names = _NAME.findall(title.partition("<")[0])[:4]
-    for line in outer.split("\n"):
-        names += (name for name in defined_names(line, 1, None) if name.lower() not in english.KINDS)
-    return frozenset(folded(_parts(name)[-1]) for name in names).difference(english.KINDS - {title.lower()})
+    return _owners(title, is_title=True).union(*map(_owners, outer.split("\n")))
 
 
-def _qualifiers(name: str, section: Section) -> list[str]:
+def _qualifiers(name: str, anchor: str | None) -> list[str]:
     """Those of the name as it is written, or of its anchor. `method` in `#method.open` is none."""
-    parts, anchored = _parts(name), _anchored(section.anchor)
+    parts, anchored = _parts(name), _anchored(anchor)
     anchored = anchored[anchored[0] in english.ANCHOR_KINDS :]
     return (anchored if len(anchored) > len(parts) and anchored[-1] == parts[-1] else parts)[:-1]
 
@@ -100,6 +104,7 @@ def name_tag(name: str, *, inherited: bool = False) -> str:
     return tag(f"{'~' if inherited else '='}{folded(_parts(name)[-1])}")
 
 
+@lru_cache(maxsize=1024)
 def owner_tag(owner: str) -> str:
     return tag(f".{folded(owner)}")
 
@@ -109,15 +114,13 @@ def _tags_around(title: str, outer: str) -> tuple[bool, str]:
     return _INHERITED.search(outer) is not None, " ".join(map(owner_tag, _owners_around(title, outer)))
 
 
-def definition_tags(section: Section) -> list[str]:
-    """Tokens for the names that the section defines, and for whatever they may belong to."""
-    outer, _, heading = section.path.rpartition("\n")
-    if not (names := defined_names(heading, section.level, section.anchor)):
-        return []
-    inherited, around = _tags_around(section.title, outer)
-    tags = [around]
+def definition_tags(names: Iterable[str], anchor: str | None, outer: str, title: str) -> str:
+    """Tokens for the names that a section defines, and for whatever they may belong to."""
+    inherited, tags = _tags_around(title, outer)
     for name in names:
-        tags += (name_tag(name, inherited=inherited), *map(owner_tag, _qualifiers(name, section)[-1:]))
+        tags += f" {name_tag(name, inherited=inherited)}"
+        if ("." in (anchor or "") or not name.isidentifier()) and (qualifiers := _qualifiers(name, anchor)):
+            tags += f" {owner_tag(qualifiers[-1])}"
     return tags
 
 
@@ -139,7 +142,7 @@ def fit(typed: TypedName, section: Section) -> float:
             certainty *= 0.7
         if _INHERITED.search(outer):
             certainty *= 0.7
-        best = max(best, certainty * _owner_fit(typed, _qualifiers(name, section), section))
+        best = max(best, certainty * _owner_fit(typed, _qualifiers(name, section.anchor), section))
     return best
 
 

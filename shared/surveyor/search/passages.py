@@ -4,16 +4,16 @@ A passage is a section, or a part of a long one. A page's passages, joined in or
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from surveyor.extract.metadata import Metadata, Section, load, spans
+from surveyor.extract.metadata import Metadata, Section, load
 from surveyor.http import editions, urls
 from surveyor.http.editions import Aside
 from surveyor.ledger.duplicates import canonical_of
 from surveyor.search import english, names
-from surveyor.search.names import DEFINITION, definition_tags
+from surveyor.search.names import DEFINITION, defined_names, definition_tags
 from surveyor.search.words import hashed, in_heading, spelt, tag, unnumbered, words_of
 
 LONGEST = 1600  # characters
@@ -23,7 +23,7 @@ _MAX_LEVEL = 12
 _MANY_LINKS = 300
 _WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: 0.3, Aside.SOURCE: 0.3, None: 1.0}
 
-_KEYWORD = re.compile(f"`(?<![^ (]`)((?i:{'|'.join(sorted(english.KEYWORDS))}))[` ]")
+_KEYWORD = re.compile(f"`({'|'.join(sorted({*english.KEYWORDS, *map(str.upper, english.KEYWORDS)}))})[` ]")
 _TITLES = {
     Aside.RELEASE_NOTES: re.compile(
         r"\b(?:release notes|change ?log|what['\u2019]s new|(?:release|version) history"
@@ -65,18 +65,27 @@ def cut(url: str, text: str, meta: bytes | None) -> Outline:
     """Raises ValueError if the metadata is malformed."""
     metadata = load(text, meta)
     sections = _sound(metadata.sections, len(text))
-    passages = list(_parts(Passage(0, 0, None, "", text[: sections[0].start] if sections else text)))
-    anchors: list[str | None] = [None]  # of the sections around this one
-    for section, end, _, path in spans(sections, len(text)):
-        anchors[len(path) :] = [(section.anchor or "")[: urls.MAX_URL_LENGTH] or anchors[len(path) - 1]]
-        titles = "\n".join(map(_one_line, path))
-        whole = Passage(section.start, section.level, anchors[-1], titles, text[section.start : end])
-        passages += _parts(whole) if end - section.start > LONGEST else [whole]
     title = _one_line(metadata.title) if metadata.title else None
     subject = [word for word in words_of(title or "") if not (word[0].isdigit() or editions.is_version(word))]
-    outline = [title or url, *(section.anchor or section.title for section in sections)]
+    outline = [title or url, *[section.anchor or section.title for section in sections]]
     hashes = hashed(" ".join(subject)), hashed("\n".join(outline))
-    return Outline(title, canonical_of(url, metadata), _weight(url, metadata, len(text)), *hashes, passages)
+    weight = _weight(url, metadata, len(text))
+    return Outline(title, canonical_of(url, metadata), weight, *hashes, _passages(text, sections))
+
+
+def _passages(text: str, sections: list[Section]) -> list[Passage]:
+    starts = [*[section.start for section in sections], len(text)]
+    around = [Passage(0, 0, None, "", text[: starts[0]])]  # the sections that are open, under the text before them
+    passages = list(_parts(around[0]))
+    for section, end in zip(sections, starts[1:], strict=True):
+        while around[-1].level >= section.level:
+            around.pop()
+        outer, title = around[-1], _one_line(section.title)
+        anchor = section.anchor[: urls.MAX_URL_LENGTH] if section.anchor else outer.anchor
+        path = f"{outer.path}\n{title}" if outer.level else title
+        around.append(whole := Passage(section.start, section.level, anchor, path, text[section.start : end]))
+        passages += _parts(whole) if end - section.start > LONGEST else [whole]
+    return passages
 
 
 def _one_line(title: str) -> str:
@@ -118,27 +127,33 @@ def _weight(url: str, metadata: Metadata, length: int) -> float:
     return _WEIGHTS[aside] * (1 - min(max(1.5 * (linked - 0.25), 0), 0.6))
 
 
-def heading_tag(heading: str) -> str:
+def heading_tag(heading: str, words: Sequence[str]) -> str:
     """One token for a whole heading, whatever its case, accents and punctuation."""
-    return tag(f"#{' '.join(words_of(heading)) or heading.strip()}")
+    return tag(f"#{' '.join(words) or heading.strip()}")
 
 
 def keywords(text: str) -> set[str]:
     """Those of `english.KEYWORDS` with which some code in the text's sentences begins."""
-    return set(map(str.lower, _KEYWORD.findall(text))) if "`" in text else set()
+    return set(map(str.lower, _KEYWORD.findall(text)))
 
 
+@cache
 def keyword_tag(keyword: str) -> str:
     return tag(f"`{keyword}")
 
 
 def indexed_text(passage: Passage, title: str | None) -> str:
     """The passage's words, then tokens for its heading and names. The first passage stands for the title too."""
-    tokens = [spelt(passage.text), *map(keyword_tag, keywords(passage.text))]
-    if passage.level:
-        tokens += definition_tags(passage.section(title))
-        tokens.append(_heading_tokens(passage.heading, passage.level >= DEFINITION))
-    if title and not passage.start and not (passage.level and title == passage.heading):
+    start, level, anchor, path, text = passage
+    outer, _, heading = path.rpartition("\n")
+    tokens = [spelt(text)]
+    if "`" in text:
+        tokens += map(keyword_tag, keywords(text))
+    if level:
+        if defined := defined_names(heading, level, anchor):
+            tokens.append(definition_tags(defined, anchor, outer, title or ""))
+        tokens.append(_heading_tokens(heading, level >= DEFINITION))
+    if title and not start and not (level and title == heading):
         tokens.append(_heading_tokens(title, False))
     return " ".join(tokens)
 
@@ -147,4 +162,6 @@ def indexed_text(passage: Passage, title: str | None) -> str:
 def _heading_tokens(heading: str, is_definition: bool) -> str:
     if is_definition:
         heading = heading.partition("(")[0] or heading
-    return " ".join((in_heading(words_of(heading)), *map(heading_tag, {heading, unnumbered(heading)})))
+    words, bare = words_of(heading), unnumbered(heading)
+    tokens = f"{in_heading(words)} {heading_tag(heading, words)}"
+    return tokens if bare == heading else f"{tokens} {heading_tag(bare, words_of(bare))}"

@@ -8,6 +8,7 @@ from surveyor.http import editions, urls
 from surveyor.search.words import tag
 
 _TAGGED_SEGMENTS = 8
+_USUAL_PORTS = ("80", "443")  # not tagged, since nearly every passage would have one
 _WRITTEN_PORT = re.compile(r"(?:\w+://)?[^/?#]*:(\d+)(?:[/?#]|$)")
 _PAGE_SUFFIX = re.compile(r"\.(?:x?html?|php|aspx?|md)$")
 
@@ -39,17 +40,20 @@ class Scope(NamedTuple):
     def tags(self) -> list[str]:
         """Every page that it accepts has all of these among its `scope_tags`."""
         path = "".join(f"/{segment}" for segment in self.segments[:_TAGGED_SEGMENTS])
+        port = f":{self.port}" if self.port and self.port not in _USUAL_PORTS else ""
         version = self.version and f"@{_plain(self.version)}"
         return [
-            tag(each) for each in (self.host and f"//{self.host}", self.port and f":{self.port}", path, version) if each
+            tag(each) for each in (self.host and f"//{self.host}", port, path, version) if each
         ]
 
 
 def scope_tags(url: str) -> list[str]:
-    labels = urls.parts(url).host.split(".")
+    host = urls.parts(url).host
+    labels = [host] if host[-1].isdigit() else host.split(".")  # an address has no names above it
     hosts = [f"//{'.'.join(labels[start:])}" for start in range(len(labels))]
     paths = (each for path in _paths(url) for each in accumulate(f"/{name}" for name in path[:_TAGGED_SEGMENTS]))
-    return [tag(value) for value in (*hosts, f":{_port(url)}", *paths, *(f"@{each}" for each in _series(url)))]
+    ports = [f":{port}" for port in [_port(url)] if port not in _USUAL_PORTS]
+    return [tag(value) for value in (*hosts, *ports, *paths, *(f"@{each}" for each in _series(url)))]
 
 
 def place_named(written: str) -> Scope | None:

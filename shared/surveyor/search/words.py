@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from functools import cache
 from hashlib import blake2b
+from zlib import crc32
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
@@ -31,6 +32,9 @@ _SECTION_NUMBER = re.compile(
 
 # The tokenizer takes private-use characters for letters, so these prefixes keep our own tokens apart from the text's.
 _IN_HEADING, _TAG = "\ue000", "\ue001"
+
+_STEMS_KEPT = 50_000
+_stems: dict[str, str] = {}
 
 
 def spelt(text: str) -> str:
@@ -80,7 +84,16 @@ def located_words(text: str) -> Iterator[tuple[str, int, int]]:
 
 def stems(words: Collection[str]) -> dict[str, str]:
     """Each word's token in the index. SQLite is asked, so that this can never disagree with it."""
-    listed = list(words)
+    known = {word: stem for word in words if (stem := _stems.get(word))}
+    if len(known) < len(words):
+        if len(_stems) > _STEMS_KEPT:
+            _stems.clear()
+        known |= _stemmed([word for word in words if word not in known])
+        _stems.update(known)
+    return known
+
+
+def _stemmed(listed: list[str]) -> dict[str, str]:
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"CREATE VIRTUAL TABLE word USING fts5(text, content='', columnsize=0, tokenize='{TOKENIZER}')")
         db.execute("CREATE VIRTUAL TABLE token USING fts5vocab(word, instance)")
@@ -101,8 +114,11 @@ def in_heading(words: Iterable[str]) -> str:
 
 
 def tag(value: str) -> str:
-    """One token for any string. It ends in a digit, so that the stemmer leaves it alone."""
-    return f"{_TAG}{blake2b(value.encode(), digest_size=5).hexdigest()}0"
+    """One token for any string. It ends in a digit, so that the stemmer leaves it alone.
+
+    Two strings may share one, so whatever a tag finds is checked afterwards.
+    """
+    return f"{_TAG}{crc32(value.encode()):x}0"
 
 
 def hashed(value: str) -> int:

@@ -18,7 +18,7 @@ from surveyor.search.index import LENGTH_STEPS, PAGE_SHIFT, PageRow, SearchIndex
 from surveyor.search.names import TypedName, name_tag, owner_tag
 from surveyor.search.passages import heading_tag, keyword_tag
 from surveyor.search.query import Query, Role, Term, telling, terms_of
-from surveyor.search.words import in_heading, stems, words_of
+from surveyor.search.words import in_heading, stems, unnumbered, words_of
 
 BUDGET = 16_000  # matches listed in full, over all the terms of a query
 WINDOW = 2000  # matches listed for a combination of common terms. The earliest are taken
@@ -91,7 +91,7 @@ class Matcher:
         found, replaced = self._terms()
         query, postings = replace(self._query, terms=tuple(found)), list(found.values())
         in_headings = [self._sample(_expression(term, heading=True)) for term in query.terms]
-        whole = self._sample(_quoted(heading_tag(query.text, words_of(query.text))))
+        whole = self._sample(_quoted(heading_tag(bare := unnumbered(query.text), words_of(bare))))
         definitions = [self._sample(expression) for expression in _definitions(query.name)]
         alike = [self._sample(_expression(term.loosely)) if term.alike else Postings("") for term in query.terms]
         self._finish(alike, self._finish([*postings, *in_headings, whole, *definitions], BUDGET))
@@ -268,11 +268,7 @@ def _quoted(tokens: str) -> str:
 def _expression(term: Term, *, heading: bool = False) -> str:
     spellings = [in_heading(words) if heading else " ".join(words) for words in term.spellings]
     if term.role is Role.KEYWORD:  # alone, it counts only as code or as a whole heading. Phrases in text are slow
-        spellings = (
-            [heading_tag(term.typed, term.words), *spellings[1:]]
-            if heading
-            else [keyword_tag(term.words[0]), spellings[1]]
-        )
+        spellings = [name_tag(term.words[0]), *spellings[1:]] if heading else [keyword_tag(term.words[0]), spellings[1]]
     return f"({' OR '.join(map(_quoted, spellings))})"
 
 

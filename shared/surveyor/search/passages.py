@@ -13,7 +13,7 @@ from surveyor.http import editions, urls
 from surveyor.http.editions import Aside
 from surveyor.ledger.duplicates import canonical_of
 from surveyor.search import english, names
-from surveyor.search.names import DEFINITION, defined_names, definition_tags
+from surveyor.search.names import DEFINITION, defined_names, definition_tags, name_tag
 from surveyor.search.words import hashed, in_heading, spelt, tag, unnumbered, words_of
 
 LONGEST = 1600  # characters
@@ -23,7 +23,7 @@ _MAX_LEVEL = 12
 _MANY_LINKS = 300
 _WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: 0.3, Aside.SOURCE: 0.3, None: 1.0}
 
-_KEYWORD = re.compile(f"`({'|'.join(sorted({*english.KEYWORDS, *map(str.upper, english.KEYWORDS)}))})[` ]")
+_KEYWORDS = english.KEYWORDS | set(map(str.upper, english.KEYWORDS))
 _TITLES = {
     Aside.RELEASE_NOTES: re.compile(
         r"\b(?:release notes|change ?log|what['\u2019]s new|(?:release|version) history"
@@ -133,8 +133,8 @@ def heading_tag(heading: str, words: Sequence[str]) -> str:
 
 
 def keywords(text: str) -> set[str]:
-    """Those of `english.KEYWORDS` with which some code in the text's sentences begins."""
-    return set(map(str.lower, _KEYWORD.findall(text)))
+    """Those of `english.KEYWORDS` that the text has as code."""
+    return set(map(str.lower, _KEYWORDS.intersection(text.split("`"))))
 
 
 @cache
@@ -154,7 +154,7 @@ def indexed_text(passage: Passage, title: str | None) -> str:
             tokens.append(definition_tags(defined, anchor, outer, title or ""))
         tokens.append(_heading_tokens(heading, level >= DEFINITION))
     if title and not start and not (level and title == heading):
-        tokens.append(_heading_tokens(title, False))
+        tokens += (_heading_tokens(title, False), name_tag(title) if title.isidentifier() else "")
     return " ".join(tokens)
 
 
@@ -162,6 +162,6 @@ def indexed_text(passage: Passage, title: str | None) -> str:
 def _heading_tokens(heading: str, is_definition: bool) -> str:
     if is_definition:
         heading = heading.partition("(")[0] or heading
-    words, bare = words_of(heading), unnumbered(heading)
-    tokens = f"{in_heading(words)} {heading_tag(heading, words)}"
-    return tokens if bare == heading else f"{tokens} {heading_tag(bare, words_of(bare))}"
+    words = words_of(heading := unnumbered(heading))
+    is_name = heading.isidentifier() and heading.isascii()  # then its name's tag stands for it
+    return in_heading(words) if is_name else f"{in_heading(words)} {heading_tag(heading, words)}"

@@ -42,9 +42,7 @@ class Scope(NamedTuple):
         path = "".join(f"/{segment}" for segment in self.segments[:_TAGGED_SEGMENTS])
         port = f":{self.port}" if self.port and self.port not in _USUAL_PORTS else ""
         version = self.version and f"@{_plain(self.version)}"
-        return [
-            tag(each) for each in (self.host and f"//{self.host}", port, path, version) if each
-        ]
+        return [tag(each) for each in (self.host and f"//{self.host}", port, path, version) if each]
 
 
 def scope_tags(url: str) -> list[str]:

@@ -5,6 +5,7 @@ These are guesses, so none of them decides what is recorded. Each function takes
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from surveyor.http import urls
@@ -92,6 +93,7 @@ def is_language(folder: str) -> bool:
     return _LANGUAGE.fullmatch(folder) is not None
 
 
+@lru_cache(maxsize=1024)
 def edition(url: str) -> Edition:
     """The first folder that is a version counts. So does a bare number where a manual begins, as in `/docs/15/`."""
     start = url.index("/", 8) + 1

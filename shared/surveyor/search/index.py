@@ -40,6 +40,7 @@ _POSTED_AT_ONCE = 5000  # passages
 _TUNING = (("hashsize", 16 << 20), ("automerge", 8))
 
 _RECORD = "url, sha256, fetched_at, ledger_index, meta_sha256"
+_DERIVED = "canonical, weight, passages, shard, family, subject, outline"
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS note (name TEXT PRIMARY KEY, value TEXT)",
     f"""CREATE TABLE page (id INTEGER PRIMARY KEY AUTOINCREMENT, identity TEXT UNIQUE, {_RECORD}, canonical, weight,
@@ -117,6 +118,7 @@ class SearchIndex:
     def __init__(self, db: sqlite3.Connection, *, read_only: bool = False) -> None:
         self.db, self.read_only = db, read_only
         self._copied = False
+        self._is_searched = True  # what `uses` say, during a change
         self._unposted: list[tuple[int, int, str]] = []  # shard, passage id, indexed text
         self._doomed: set[int] = set()  # shards to drop before the change ends
 
@@ -161,7 +163,7 @@ class SearchIndex:
         return self._rows("family = ?", page.family)
 
     def _rows(self, condition: str, *values: object) -> list[PageRow]:
-        sql = f"SELECT id, {_RECORD}, {', '.join(PageRow._fields[2:])} FROM page WHERE {condition} ORDER BY id"
+        sql = f"SELECT id, {_RECORD}, {_DERIVED} FROM page WHERE {condition} ORDER BY id"
         return [PageRow(row[0], IndexedPage._make(row[1:6]), *row[6:]) for row in self.db.execute(sql, values)]
 
     def readings(self) -> Iterator[tuple[str, str]]:
@@ -253,6 +255,7 @@ class SearchIndex:
         self._unposted, self._doomed = [], set()
         with self.db:
             self.db.execute("BEGIN IMMEDIATE")
+            self._is_searched = not _version(self) or "search" in self.uses
             yield
             self._doomed.update(shard for (shard,) in self.db.execute("SELECT id FROM shard WHERE stale * 2 > size"))
             self._post()
@@ -268,6 +271,7 @@ class SearchIndex:
         if ("search" in uses) != ("search" in self.uses):
             self.reindex()
         self.set_note("uses", uses)
+        self._is_searched = "search" in uses
 
     def expect(self, record: IndexedPage) -> None:
         """Make this the page's record. Unless the index has that very text and metadata, the page becomes pending."""
@@ -295,9 +299,9 @@ class SearchIndex:
                passages = passages + :passages, size = size + :size WHERE id = :shard""",
             {"page": page, "passages": len(passages), "size": size, "shard": shard},
         )
-        if "search" in self.uses:
-            tags = " ".join(scope_tags(record.url))
-            texts = (f"{indexed_text(passage, title)} {tags}" for passage in passages)
+        if self._is_searched:
+            tags = scope_tags(record.url)
+            texts = [f"{indexed_text(passage, title)} {tags}" for passage in passages]
             self._unposted += [(shard, passage_id, text) for passage_id, text in zip(ids, texts, strict=True)]
             if len(self._unposted) >= _POSTED_AT_ONCE:
                 self._post()

@@ -1,6 +1,7 @@
 """The part of a corpus that a query is limited to: a host, a path, a version, or several of these. Pure."""
 
 import re
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -45,13 +46,18 @@ class Scope(NamedTuple):
         return [tag(each) for each in (self.host and f"//{self.host}", port, path, version) if each]
 
 
-def scope_tags(url: str) -> list[str]:
-    host = urls.parts(url).host
+def scope_tags(url: str) -> str:
+    paths = [each for path in _paths(url) for each in accumulate([f"/{name}" for name in path[:_TAGGED_SEGMENTS]])]
+    versions = [f"@{each}" for each in _series(url)]
+    return " ".join([_origin_tags(url[: url.index("/", 8) + 1]), *map(tag, paths + versions)])
+
+
+@lru_cache(maxsize=256)
+def _origin_tags(root: str) -> str:
+    host, port = urls.parts(root).host, _port(root)
     labels = [host] if host[-1].isdigit() else host.split(".")  # an address has no names above it
     hosts = [f"//{'.'.join(labels[start:])}" for start in range(len(labels))]
-    paths = (each for path in _paths(url) for each in accumulate(f"/{name}" for name in path[:_TAGGED_SEGMENTS]))
-    ports = [f":{port}" for port in [_port(url)] if port not in _USUAL_PORTS]
-    return [tag(value) for value in (*hosts, *ports, *paths, *(f"@{each}" for each in _series(url)))]
+    return " ".join(map(tag, hosts if port in _USUAL_PORTS else [*hosts, f":{port}"]))
 
 
 def place_named(written: str) -> Scope | None:
@@ -71,7 +77,7 @@ def _port(url: str) -> str:
 def _paths(url: str) -> list[tuple[str, ...]]:
     """A URL's segments, then any that follow its version. `/guide`, `/guide/` and `/guide.html` have the same."""
     url = urls.identity(url)
-    targets = [urls.parts(url).target, *filter(None, [editions.edition(url).after])]
+    targets = [url[url.index("/", 8) :], *filter(None, [editions.edition(url).after])]
     return [tuple(filter(None, _PAGE_SUFFIX.sub("", target.partition("?")[0]).split("/"))) for target in targets]
 
 
@@ -81,5 +87,5 @@ def _plain(version: str) -> str:
 
 def _series(url: str) -> list[str]:
     """A page of `v2.2` belongs to `2` and to `2.2`."""
-    version = _plain(editions.edition(url).version)
-    return list(accumulate(version.split("."), "{}.{}".format)) if version else []
+    version = editions.edition(url).version
+    return list(accumulate(_plain(version).split("."), "{}.{}".format)) if version else []

@@ -6,7 +6,7 @@ SQLite's tokenizer splits and stems the text. A change to what this module gives
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from hashlib import blake2b
@@ -108,9 +108,9 @@ def unnumbered(title: str) -> str:
     return title[number.end() :] if number else title
 
 
-def in_heading(words: Iterable[str]) -> str:
+def in_heading(words: Sequence[str]) -> str:
     """The tokens under which these words are indexed a second time when they stand in a heading."""
-    return " ".join([_IN_HEADING + word for word in words])
+    return _IN_HEADING + f" {_IN_HEADING}".join(words) if words else ""
 
 
 def tag(value: str) -> str:

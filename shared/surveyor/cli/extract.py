@@ -13,7 +13,7 @@ from surveyor.entries import digest
 from surveyor.errors import SurveyorError, UsageError
 from surveyor.extract import worker
 from surveyor.extract.result import Extraction, Format
-from surveyor.http.formats import as_format, format_of
+from surveyor.http.formats import as_format, declared_format, named_format
 
 commands = typer.Typer()
 
@@ -58,7 +58,9 @@ def extract(
 def _extract(file: str, content_type: str | None) -> Extraction:
     """The format is chosen as a crawl would, by the type or else the name. With neither, by how the file begins."""
     body = _read(file)
-    chosen = format_of(file, content_type) or _format_by_start(body, is_named=Path(file).suffix != "")
+    chosen = (
+        declared_format(content_type) or named_format(file) or _format_by_start(body, is_named=Path(file).suffix != "")
+    )
     return worker.extract(body, as_format(content_type, chosen))
 
 

@@ -154,6 +154,15 @@ class FormatRules:
         return {url: decode(Page, bodies[key]) for key, url in keys.items() if key in bodies}
 
 
+def seed_behind(survey: Survey, page: Page, verdict: Verdict) -> tuple[Page, Verdict] | None:
+    """For the first reading of a seed's Markdown alternate: that seed, and the links that its scripts would show."""
+    if page.depth != 1 or page.edition or not _is_markdown(verdict) or page.url.endswith("/README.md"):
+        return None
+    seed = survey.page(page.parent) if page.parent and _stem(page.parent) == _stem(page.url) else None
+    found = filter(None, (urls.normalise(href, page.url) for href in verdict.hrefs or ()))
+    return seed and (seed, Verdict(Outcome.READ, hrefs=[url for url in found if _stem(url) != _stem(page.url)]))
+
+
 def _is_markdown(verdict: Verdict) -> bool:
     return verdict.recipe == RECIPES[Format.MARKDOWN]
 

@@ -50,7 +50,7 @@ def as_format(content_type: str | None, chosen: Format) -> str | None:
     """The Content-Type that declares this format, with the charset of the one that was sent."""
     if declared_format(content_type) == chosen:
         return content_type
-    return MEDIA_TYPES[chosen] + "".join((content_type or "").partition(";")[1:])
+    return f"{MEDIA_TYPES[chosen]}; {content_type or ''}"
 
 
 def _media_type(content_type: str | None) -> str:

@@ -37,7 +37,7 @@ _IS_CONTENTS = re.compile(r"/(?:contents|toc|sitemap|llms\.txt|_sidebar\.md)(?:\
 
 
 class Interest:
-    """Any thread may say what is wanted, or call `note_html`. Only the crawl's own thread calls `note_read` and `steer`."""
+    """Only the crawl's own thread calls `note_read` and `steer`. Any thread may call the rest."""
 
     def __init__(self) -> None:
         self._queries: dict[Query, float] = {}  # each with the time at which it was last asked, oldest first

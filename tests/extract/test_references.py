@@ -27,6 +27,10 @@ DEFINITIONS = {
         "<span>(text)</span> <span>click to toggle source</span></div><p>Labels it.</div>",
         ("label", "method-i-label", "`label(text)`"),
     ),
+    "a box that is named as an entry": (
+        "<div id=m-seal class=method-detail><p>seal <span>click to show source</span><p>Seals it.</div>",
+        ("seal", "m-seal", "seal"),
+    ),
     "an operator": (
         "<div id='<<(item)-method'><div class=signature>def <b>&lt;&lt;</b>(item)</div></div>",
         ("<<", "<<(item)-method", "`def <<(item)`"),
@@ -122,6 +126,12 @@ TEXTS = {
         "<pre>x = <span class=annot><span class=annottext>Int\n</span><a href=#y>y</a></span></pre>",
         "```\nx = y\n```",
     ),
+    "a pop-up with no name": ("<pre>x = <span><span>Int\n</span><a href=#y>y</a></span></pre>", "```\nx = y\n```"),
+    "a pop-up paired with its word": (
+        "<pre><span><span class=popover>Int</span>x</span> = <span class=tooltip title=Int>y</span></pre>",
+        "```\nx = y\n```",
+    ),
+    "a prototype in cells": ("<table><tr><td>int f(<td>int a,<tr><td><td>int b);</table>", "`int f(int a, int b);`"),
     "a tooltip in code": ("<pre>f(<span>x<span role=tooltip>int</span></span>)</pre>", "```\nf(x)\n```"),
     "a pop-up and its sign in a heading": (
         "<h4>fn all()<span class=tooltip>ⓘ<span class=tooltip-content>impl All</span></span></h4>",
@@ -131,6 +141,8 @@ TEXTS = {
         "<p>Pay <span class=tooltip>gas<span class=tooltiptext>A fee</span></span>.",
         "Pay gas.",
     ),
+    "a term that has a tooltip": ("<p><span>Pay <span class=tooltip>gas</span></span>", "Pay gas"),
+    "a sign in code": ("<pre>f()<span class=x-tooltip>ⓘ<span>More</span></span></pre>", "```\nf()\n```"),
     "a shape as a permalink": ("<h2><a href=#a>◆&nbsp;</a>latch()</h2>", "## latch()"),
     "a heading's margin": (
         "<section id=f><span>1.9 · <a class=src href=s>source</a></span><h4>fn f()</h4></section>",

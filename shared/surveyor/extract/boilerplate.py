@@ -28,8 +28,8 @@ from surveyor.extract.dom import (
 # An element with none of these attributes, and no telling class or tag, needs no judging.
 _TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
 
-_A, _ABBR, _NAV, _DIV, _P, _TABLE, _HEADER, _FOOTER = map(
-    tag_id, ["a", "abbr", "nav", "div", "p", "table", "header", "footer"]
+_A, _ABBR, _NAV, _DIV, _P, _SPAN, _TABLE, _HEADER, _FOOTER = map(
+    tag_id, ["a", "abbr", "nav", "div", "p", "span", "table", "header", "footer"]
 )
 _BY_TAG = {
     _NAV: Kind.CONTROL,
@@ -58,9 +58,9 @@ _ONLY_STYLE = frozenset({None, Kind.GRID, Kind.FLEX})
 _NAMED_BY_ID = _BOILERPLATE - {Kind.CONTROL} | {Kind.BODY}
 # A telling tag outranks these.
 _VAGUE = frozenset(
-    {None, Kind.SWITCH, Kind.BODY, Kind.BLOCK, Kind.BADGE, Kind.PANEL, Kind.HIDDEN, Kind.GRID, Kind.FLEX}
+    {None, Kind.SWITCH, Kind.TOOLTIP, Kind.BODY, Kind.BLOCK, Kind.BADGE, Kind.PANEL, Kind.HIDDEN, Kind.GRID, Kind.FLEX}
 )
-_IN_A_LINE = frozenset({Kind.POPUP, Kind.SWITCH})
+_IN_A_LINE = frozenset({Kind.POPUP, Kind.TOOLTIP, Kind.SWITCH})
 _NEVER_HIDDEN = frozenset({Kind.PANEL, Kind.MATHS})
 _BOXES = tag_ids("div table td ul center")
 _BARS = _BOXES | tag_ids("p")
@@ -77,9 +77,8 @@ _LINE_OF_PROSE = 100
 
 # One sign, shape, pictograph or glyph of an icon font. No mathematical operator is among them: one may be a name.
 _SIGN = re.compile(
-    "[ \t\n\xa0\u200b]*[#¶§↩↑ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
+    "[ \t\n\xa0\u200b]*[#¶§•↩↑↗ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f4ce\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
 )
-_OPENS_POPUP = re.compile("[ \n\xa0]*[ⓘ\u2139\U0001f6c8]\ufe0f?[ \n\xa0]*")
 _SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
 _NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
 _NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
@@ -90,13 +89,14 @@ _PAGER_LABEL = re.compile(
 )
 _LABEL = re.compile(r"[^\0-@]{2,20}(?: [^\0-@]{2,20})?:?")
 _GOES_ELSEWHERE = re.compile(r"\b(?:next|prev(?:ious)?|back|up|return|go|skip|jump)\b|[←«\u2039]", re.I | re.A)
+TITLE_SEPARATOR = re.compile(" [-|·•»/\u2013\u2014:]+ ")
 _POINTS_ONWARD = re.compile(r"row-reverse|text-(?:right|end)|m[ls]-auto|chevron-right")
 _BUTTON_WORDS = re.compile(
     r"(?:cop(?:y|ied)(?: (?:code(?: block)?|link|page|markdown|to clipboard|(?:as|for) \w+))?"
     r"|(?:expand|collapse|show|hide)(?: all)?"
     r"|(?:show|hide|read|load|view|see) (?:more|less|all)|toggle .{1,30}|back to top|scroll to top|on this page"
     r"|(?:open|close)(?: (?:menu|search|sidebar|in \w+))?|menu|search|share|print|edit|ask ai"
-    r"|(?:run|try|play)(?: (?:it(?: out)?|(?:this )?(?:code|example)|online|(?:it )?in (?:the )?\w+))?|playground"
+    r"|(?:run|try|play)(?: (?:it(?: out)?|this|(?:this )?(?:code|example)|online|(?:it )?in (?:the )?\w+))?|playground"
     r"|(?:click|tap)(?: here)? to \w+(?: \w+){0,3}|(?:show|hide|view|expand) (?:source|code|source code)"
     r"|(?:show|hide) (?:child \w+|details)|reload|reset|clear|fork|download|(?:next|previous) example"
     r"|submit|send|cancel|subscribe|sign (?:in|up)|log ?in|accept(?: all)?|reject(?: all)?|(?:give |send )?feedback"
@@ -153,7 +153,11 @@ class Region:
         """CONTROL for anything that is left out; otherwise how the element is to be written, if specially."""
         kind = self._kind(node, attributes)
         if kind in _IN_A_LINE:
-            if (kind is Kind.SWITCH or node.tag_id not in BLOCKS) and is_popup(node, kind):
+            if kind is Kind.TOOLTIP:
+                may_be = any(up.tag_id in HEADINGS for up in islice(ancestors(node), 3))
+            else:
+                may_be = kind is Kind.SWITCH or node.tag_id not in BLOCKS
+            if may_be and is_popup(node, kind):
                 return _CONTROL
             kind = None
         if kind in _BOILERPLATE:
@@ -243,10 +247,10 @@ class Region:
         if not (facts or inside) or _is_mostly_links(header):
             return False
         title = None if header.parser.head is None else header.parser.head.css_first("title")
-        name = "" if title is None else title.text_lexbor().strip()
+        name = "" if title is None else TITLE_SEPARATOR.split(title.text_lexbor())[0].strip()
         heading = next(iter(self._around_title.values()), None)
         if name and (heading is None or name not in heading.text_lexbor()):
-            for line in header.css("p,div"):
+            for line in header.css("p,div,span"):
                 if line.mem_id != header.mem_id and line.text_lexbor().strip() == name and not has(line, "a"):
                     line.attrs["class"] = "headertitle"
                     return True
@@ -254,7 +258,10 @@ class Region:
 
     def _is_index(self, menu: Node) -> bool:
         """More than "previous" and "next", and in a box that holds the title too."""
-        return menu.parent is not None and menu.parent.mem_id in self._around_title and len(menu.css("li a,dt a")) > 2
+        if menu.parent is None or menu.parent.mem_id not in self._around_title:
+            return False
+        links = len(menu.css("li a,dt a"))
+        return links > 2 or (len(menu.css("td a")) > 1 and not _GOES_ELSEWHERE.search(menu.text_lexbor()))
 
     def _is_inside_content(self, node: Node, kind: Kind | None) -> bool:
         if self.landmark or (kind is Kind.HEADER and self.past_title):
@@ -432,15 +439,24 @@ def only_operates(words: str) -> bool:
 
 
 def is_popup(node: Node, kind: Kind | None) -> bool:
-    """Whether an element in a line is no part of that line: a pop-up, its sign, or advice on where to click."""
-    if kind is not Kind.SWITCH:
-        return kind is Kind.POPUP
-    first = node.first_child
-    if first is None or not is_words(first):
+    """Whether an element in a line is no part of that line: a pop-up, or advice on where to click."""
+    if kind is Kind.TOOLTIP:
+        return _is_tooltip(node)
+    if kind is Kind.SWITCH:
+        return is_words(node.first_child) and only_operates(node.text_lexbor())
+    return kind is Kind.POPUP
+
+
+def _is_tooltip(node: Node) -> bool:
+    """In code or a heading, whether it is a pop-up's sign, or a pop-up paired with its word rather than that word."""
+    if node.text_lexbor().startswith("ⓘ"):
+        return True
+    box = node.parent
+    pair = [] if box is None or box.tag_id != _SPAN else list(islice(box.iter(include_text=True), 3))
+    if len(pair) != 2 or len(node.attributes) > 1:
         return False
-    words = first.text_lexbor()
-    return (node.tag_id not in BLOCKS and _OPENS_POPUP.fullmatch(words) is not None) or (
-        first.next is None and only_operates(words)
+    return next(node.iter(), None) is None and not any(
+        KIND_OF[part.attributes.get("class")] is Kind.POPUP for part in pair
     )
 
 

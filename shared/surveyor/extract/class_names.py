@@ -11,7 +11,8 @@ class Kind(IntEnum):
     CONTROL = auto()  # never text: a heading's anchor, an icon
     LABEL = auto()  # line numbers, or a word beside code; but "copy" may also name prose
     POPUP = auto()  # shown when the pointer is over the word beside it
-    SWITCH = auto()  # may only say what a click does, or be the sign that opens a pop-up
+    TOOLTIP = auto()  # a pop-up, or else the word that opens one
+    SWITCH = auto()  # may only say what a click does
     TABS = auto()  # a row of tab labels
     CHROME = auto()  # boilerplate, unless it turns out to hold the page's content
     MENU = auto()  # boilerplate if it is mostly links: a "sidebar" may also be an author's aside
@@ -60,7 +61,10 @@ _RULES = [
     (Kind.CONTROL, _whole("mw-editsection mw-jump-link mw-cite-backlink footnote-backref reversefootnote")),
     (Kind.CONTROL, _whole("math-jax(?:-preview|-display|-svg|-chtml)? twoslash-popup-[a-z]+ ttc out-of-band")),
     (Kind.CONTROL, _whole("material-(?:icons|symbols)[a-z-]* viewcode-link srclink hide-when-js-enabled")),
-    (Kind.POPUP, _ending("(?:tool-?tip|pop-?up|popover|hover|annot|tip)-?(?:text|content|body|card|info|inner)")),
+    (
+        Kind.POPUP,
+        _ending("(?:tool-?tip|pop-?up|popover|hover|annot(?:ation)?|tip)-?(?:text|content|body|card|info|inner)"),
+    ),
     (Kind.CONTROL, _ending("sr-only visually-?hidden screen-?reader(?:-text|-only)? show-for-sr")),
     (Kind.CONTROL, _ending("skip-(?:link|nav|to-[a-z]+)")),
     (Kind.LABEL, _whole("linenos? linenodiv lnt? gutter rouge-gutter blob-num hljs-ln-numbers")),
@@ -96,7 +100,8 @@ _RULES = [
     (Kind.SIGNATURE, _whole("sig sig-object (?:func|member|method|tsd|type)-signature column-definition")),
     (Kind.DECLARATION, _whole("src signature memname (?:method|function|func|member)-(?:heading|proto|decl)")),
     (Kind.BODY, _whole("(?:(?:main|page|docs?|post|entry|article|body)-?)?content main document")),
-    (Kind.SWITCH, _words("click advice toggler? tool-?tip popover")),
+    (Kind.SWITCH, _words("click advice toggler?")),
+    (Kind.TOOLTIP, _ending("tool-?tip popover pop-?up")),
     (Kind.BODY, _whole("(?:markdown|article|docs)-body")),
     (Kind.GRID, _whole("grid d-grid (?:summary|details|grid)-table [a-z]+-column-summary")),
     (Kind.FLEX, _whole("(?:d-)?(?:inline-)?flex")),

@@ -82,7 +82,9 @@ def code_block(node: Node) -> CodeBlock:
 
 def _drop_layout(node: Node) -> None:
     """Where <br> ends the lines, the HTML's newlines are not shown. In inline code, only a style indents a line."""
-    doubled = [br for br in node.css("br") if br.next is not None and (br.next.text_content or "").startswith("\n")]
+    doubled = [
+        br for br in node.css("br") if br.next is not None and (br.next.text_content or "").lstrip(" ").startswith("\n")
+    ]
     if doubled and node.tag_id in _INLINE_CODE:
         for part in list(node.traverse(include_text=True)):
             if "\n" in (text := part.text_content or ""):
@@ -193,7 +195,9 @@ def _code(node: Node, parts: list[Node]) -> str:
             ):
                 part.decompose(recursive=False)
                 continue
-            if (tag in _LINES or (classes and classes.endswith("-code-line"))) and not _ends_itself(part):
+            if tag == _A:
+                _remove_unnamed_popup(part)
+            elif (tag in _LINES or (classes and classes.endswith("-code-line"))) and not _ends_itself(part):
                 marked |= _mark_line(part)
             if classes and (tag == _SPAN or tag in _LINES) and (sign := _diff_sign(classes)):
                 _show_diff_sign(part, sign)
@@ -208,6 +212,15 @@ def _code(node: Node, parts: list[Node]) -> str:
                 marked |= _mark_line(line)
         code = node.text_lexbor()
     return _break_lines(code) if marked else code
+
+
+def _remove_unnamed_popup(link: Node) -> None:
+    """A span that holds only a whole line and then a linked name shows that line when the pointer is over the name."""
+    popup = link.prev
+    if popup is None or popup.tag_id != _SPAN or popup.prev is not None or link.next is not None:
+        return
+    if link.parent is not None and link.parent.tag_id == _SPAN and popup.text_lexbor().endswith("\n"):
+        popup.decompose(recursive=False)
 
 
 def _is_decoration(part: Node, attributes: Attributes) -> bool:

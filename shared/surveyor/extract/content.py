@@ -41,6 +41,7 @@ _STOCK_LINES = (
     r"(?:edit (?:this page|page|on git[a-z]+)(?: on git[a-z]+)?|copy (?:page|as markdown)|on this page|in this article"
     r"|table of contents|rate this page|back to top\W*|skip to (?:main )?content"
     r"|view page source|[0-9]+ min(?:ute)?s? read)$",
+    r"(?:an?|[0-9]+) (?:second|minute|hour|day|week|month|year)s? ago$",
     r"(?:next|previous|up): .*(?:, (?:up|previous): |\[contents\])",
 )
 # Lines that say only when or from what the page was built. They differ at every build, or every hour.
@@ -57,7 +58,7 @@ _STAMP_PART = (
 _BUILD_STAMP = (
     r"(?:(?:(?:this )?(?:page|site|document|documentation) (?:was )?)?(?:auto(?:matically)?[- ]?)?"
     r"(?:generated|built|rendered)(?::| on| at| in| from)"
-    r"|(?:build|deploy(?:ment)?)(?: (?:id|number|hash|date|time)|:| (?=#)))"
+    r"|(?:build|deploy(?:ment)?)(?: (?:id|number|hash|date|time)|:| (?=#))|(?:request|trace) id:)"
     rf"(?=.*[0-9])[ :`]*+(?:{_STAMP_PART}[ ,.:;()`·|]*+)++"
 )
 _STOCK_LINE = re.compile("|".join([*_STOCK_LINES, f"{_AGE.pattern}$", f"{_BUILD_STAMP}$"]), re.I | re.A)

@@ -53,6 +53,7 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
 _PARAMETERS = re.compile(r"(?<=[^(\[])[(\[,].*", re.S)
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
 _NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
+_ENTRY_CLASS = re.compile(r"\b(?:method|function|member|attribute|property|constant|decl|spec|symbol)\b", re.A)
 _DEFINING_CLASS = re.compile(r"(?:^| )(?:def|dfn|definition)(?: |$)")
 
 
@@ -206,7 +207,8 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
         return spelt or _linked_name(anchor, line.nodes) or _PARAMETERS.sub("", rest)
     if (cell := _first_cell(line.block)) is not None and is_inline:
         return spelt or _name_in_row(anchor, cell, text)
-    if spelt and (cell is not None or _stands_out(spelt, text, line)):
+    is_entry = cell is not None or _ENTRY_CLASS.search(node.attributes.get("class") or "")
+    if spelt and (is_entry or _stands_out(spelt, text, line)):
         return spelt
     if is_inline and not own_words and any(up.tag_id == _DT for up in islice(ancestors(line.words), 4)):
         return _PARAMETERS.sub("", text) if _NAME.match(text) else text  # a term that follows its anchor

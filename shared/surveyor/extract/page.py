@@ -9,6 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser
 
 from surveyor.entries import canonical
+from surveyor.extract.boilerplate import TITLE_SEPARATOR
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
 from surveyor.extract.decode import parse
@@ -33,7 +34,6 @@ _FILE_SUFFIX = re.compile(r"\0(?=[^\0?#]++(?<!\.html)(?<!/))[^\0?#]*\.(?!html?[\
 _MENU_ROLES = ("navigation", "menu", "menubar", "tree", "doc-toc")
 _MENU_NAME = re.compile("sidebar|toctree", re.I)
 
-_TITLE_SEPARATOR = re.compile(" [-|·•»/\u2013\u2014:]+ ")
 _LONGEST_TITLE = 300
 _LANGUAGE = re.compile(r"[A-Za-z]{2,8}(?:[-_][A-Za-z0-9]{1,8}){0,5}")
 _PLAIN_HREF = re.compile(r"[^?;=@(]*")  # nothing in it could be a parameter, a login or a session id
@@ -208,7 +208,7 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
 def _title(document_title: str, sections: list[SectionRecord]) -> str | None:
     """The page's own heading. The <title> tells it from a heading that only names the site."""
     headings = [section["title"] for section in sections[:3] if section["level"] <= 6]
-    first, *others = _TITLE_SEPARATOR.split(document_title.lower())
+    first, *others = TITLE_SEPARATOR.split(document_title.lower())
     if not headings:
         title = document_title
     elif own := [heading for heading in headings if heading.lower() == first]:

@@ -41,6 +41,7 @@ MAX_DEPTH = 200
 
 _HEADING_LEVELS = {tag_id(f"h{level}"): level for level in range(1, 7)}
 _WORDS_MEET = re.compile("[A-Za-z0-9](?:[A-Za-z]{3}|\0`)")
+_ADVICE = re.compile(r" (?:[Cc]lick to \w+|View|Show|Toggle)(?: the)? [Ss]ource(?: code)?$")
 _NUMBER = re.compile("[0-9]{1,9}")
 _TIMESTAMP = re.compile(r"([0-9]{4})-[0-9]{2}-[0-9]{2}(?=[T ][0-9])")
 _A, _OL, _TH, _CAPTION = map(tag_id, ["a", "ol", "th", "caption"])
@@ -163,7 +164,7 @@ class Renderer:
         if blocks and not is_tagged(blocks[0]):
             self.region.past_title = True
             level = self._outline.level(node, _HEADING_LEVELS.get(node.tag_id, 1))
-            line = markdown.heading("#" * level + " ", blocks[0])
+            line = markdown.heading("#" * level + " ", _without_popup_sign(blocks[0]))
             if level == 1 and self.blocks and self.blocks[-1].partition("\0")[0] == line:
                 del blocks[0]  # the title again, for another size of screen
             else:
@@ -271,7 +272,8 @@ class Renderer:
         self.flush()
         if len(self.blocks) > count and not self._in_heading:
             marks = [node, *takewhile(lambda other: other.tag_id == MARK, nodes_beside(node, before=False))]
-            self.blocks[-1] += self._outline.tags_of_marks(marks, self._definitions)
+            line = _ADVICE.sub("", self.blocks[-1])
+            self.blocks[-1] = line + self._outline.tags_of_marks(marks, self._definitions)
 
     def definition(self, node: Node, depth: int) -> None:
         if self.run:
@@ -463,6 +465,10 @@ class Renderer:
             self.run.append(" ")
 
 
+def _without_popup_sign(line: str) -> str:
+    return (markdown.squeeze(line.replace("ⓘ", " ")) or line) if "ⓘ" in line else line
+
+
 def _is_bare_term(block: str) -> bool:
     """Whether a term has no definition yet."""
     return "\n" not in block and not block.startswith(": ")
@@ -515,6 +521,7 @@ _BY_METHOD_AND_KIND: dict[tuple[Method, Kind], Method] = {
     (Renderer.block, Kind.DECLARATION): Renderer.declaration,
     (Renderer.item, Kind.DECLARATION): Renderer.declared_item,
     (Renderer.label, Kind.BLOCK): Renderer.block,
+    (Renderer.inline, Kind.TITLE): Renderer.heading,
     (Renderer.inline, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BADGE): Renderer.badge,
     (Renderer.inline, Kind.FLEX): partial(Renderer.inline, spaced=True),

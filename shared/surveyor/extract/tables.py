@@ -42,10 +42,11 @@ _SPAN = re.compile(r"[\t\n +]*([0-9]{1,7})")
 _STRUCTURE = re.compile(r"^[ >:-]*(?:```|\| --- )", re.M)
 _NUMBERS = re.compile(r"(?:```\n)?[0-9\n ]+(?:```)?")
 _LONGEST_PLAIN_CELL = 600
-_SPACE_AT_BRACKET = re.compile(r" (?=[(),;](?: |$))|(?<=\() ")
+_SPACE_AT_BRACKET = re.compile(r" (?=[(),;];?(?: |$))|(?<=\() ")
+_OPENS_CALL = re.compile(r"\w\($")
 _CALL = re.compile(r"`[^`]+`\(")
 _COMMENT_ENDS = frozenset({"*)", "*/", "-}"})
-_COMMENT_MARKS = _COMMENT_ENDS | {"(*", "(**", "/*", "/**", "{-"}
+_COMMENT_MARKS = _COMMENT_ENDS | {"(*", "(**", "/*", "/**", "//", "{-"}
 
 
 @dataclass(slots=True)
@@ -131,7 +132,7 @@ def _html_rows(table: Node, region: Region, render: Write, declare: Write, depth
 def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
     """The lines of a table that only lines up the parts of a declaration, or None. Its brackets fill whole cells."""
     first = [plain(cell.blocks[0]) for cell in rows[0] if cell.blocks]
-    opens = "(" in first[1:3] and not first[0].isdigit()
+    opens = ("(" in first[1:3] and not first[0].isdigit()) or (bool(first) and _OPENS_CALL.search(first[0]))
     closes = opens and any(")" in block for cell in rows[-1] for block in cell.blocks)
     if closes or KIND_OF[table.attributes.get("class")] in SIGNATURES:
         cells = [cell.blocks for row in rows for cell in row if cell.blocks]

@@ -158,9 +158,10 @@ def seed_behind(survey: Survey, page: Page, verdict: Verdict) -> tuple[Page, Ver
     """For the first reading of a seed's Markdown alternate: that seed, and the links that its scripts would show."""
     if page.depth != 1 or page.edition or not _is_markdown(verdict) or page.url.endswith("/README.md"):
         return None
-    seed = survey.page(page.parent) if page.parent and _stem(page.parent) == _stem(page.url) else None
+    if not page.parent or _stem(page.parent) != _stem(page.url) or (seed := survey.page(page.parent)) is None:
+        return None
     found = filter(None, (urls.normalise(href, page.url) for href in verdict.hrefs or ()))
-    return seed and (seed, Verdict(Outcome.READ, hrefs=[url for url in found if _stem(url) != _stem(page.url)]))
+    return seed, Verdict(Outcome.READ, hrefs=[url for url in found if _stem(url) != _stem(page.url)])
 
 
 def _is_markdown(verdict: Verdict) -> bool:

@@ -30,6 +30,7 @@ from surveyor.ledger.receipt import Receipt
 from surveyor.ledger.replay import replay
 from surveyor.ledger.restored import check_folder
 from surveyor.ledger.schema import Entry
+from surveyor.ledger.stamps import first_stamp
 from surveyor.ledger.versions import Change, Finding, Reading, Version
 from surveyor.ledger.visits import all_visits, page_visits
 from surveyor.store.folder import DataFolder, store_folder
@@ -287,8 +288,6 @@ class Corpus:
 
     def receipt(self, url: str, at: When | None = None) -> bytes:
         """A file that proves a reading of a page, with the first time stamp that covers it. Raises NoText."""
-        from surveyor.ledger.stamps import first_stamp  # slow to import
-
         history, found = self._recorded(_address(url), None if at is None else at_moment(at))
         reading = found.with_text()
         try:

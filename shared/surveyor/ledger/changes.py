@@ -95,10 +95,8 @@ class Period:
             first = max(postings.states_from, 0)
             states = tuple(index for index in reversed(postings.states) if first <= index < self._start)
             # Only a page's latest redirect is listed, so one after the period may stand for one before it.
-            outside = (
-                n for n in reversed(postings.arrivals) if 0 <= n < self._start or self._stop <= n < self._log.size
-            )
-            arrivals = tuple(outside)
+            before, after = range(self._start), range(self._stop, self._log.size)
+            arrivals = tuple(index for index in reversed(postings.arrivals) if index in before or index in after)
             self._hints[page] = _Earlier(states, postings.states[states[0]] if states else None, first > 0, arrivals)
         return self._hints.get(page, _NOTHING)
 
@@ -113,7 +111,7 @@ def findings(history: History, start: int | None) -> list[Finding]:
 
     They are in the order in which they were seen.
     """
-    if start and history.is_indexed:
+    if start and history.is_indexed and start > history.log.size - start:  # else the whole log is quicker
         try:
             return _findings(history.log, start, start)
         except Unindexed as error:
@@ -159,15 +157,17 @@ def change_at(period: Period, reading: Reading, size: int) -> Change | None:
 def in_doubt_after(period: Period, reading: Reading) -> Reading | None:
     """The earlier reading, if any, whose change this one may put in another light.
 
-    That is a maintenance page which it undoes, or the first text of the page to which it redirects.
+    That is a maintenance page which it undoes, or the first text of the page to which it redirects, if that text may
+    have come from here.
     """
-    size = reading.ledger_index
+    size, step = reading.ledger_index, reading
     if reading.undoes_maintenance:
         return next(period.readings(reading.url, size), None)
     for _ in range(MAX_REDIRECTS):
-        if not (target := reading.leads_to) or not (readings := list(period.readings(target, size))):
+        if not (target := step.leads_to) or not (readings := list(period.readings(target, size))):
             break
-        if texts := [each for each in readings if each.has_text]:
-            return texts[-1]
-        reading = readings[0]
+        if first := next((each for each in reversed(readings) if each.has_text), None):
+            own = next((each.version.sha256 for each in period.readings(reading.url, size) if each.has_text), None)
+            return first if own == first.version.sha256 or any(period.sources(reading.url)) else None
+        step = readings[0]
     return None

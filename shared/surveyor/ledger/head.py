@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from surveyor.clock import epoch, rfc3339
-from surveyor.crawler.survey import Survey
 from surveyor.entries import Outcome, fingerprint
 from surveyor.store.ports import Key
 from surveyor.store.records import Record, decode
 from surveyor.tlog.tiles import EMPTY_ROOT
+
+if TYPE_CHECKING:
+    from surveyor.crawler.survey import Survey
 
 HEAD, STAMPING = Key("ledger", "head"), Key("ledger", "stamping")
 
@@ -85,7 +87,7 @@ class Stamping:
         return {"size": self.size, "stamped_at": stamped_at, "asked_at": asked_at, "trouble": self.trouble}
 
 
-def stamping_of(survey: Survey) -> Stamping | None:
+def stamping_of(survey: "Survey") -> Stamping | None:
     """None for a survey that names no authority."""
     url = survey.stored_settings and survey.settings.timestamp_url
     return Stamping.of(survey.table.get(STAMPING), url) if url else None

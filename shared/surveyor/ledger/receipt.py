@@ -8,7 +8,6 @@ With a time stamp, `v` is 2, the proof leads to the stamped checkpoint, and `sta
 import codecs
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from surveyor.clock import rfc3339
 from surveyor.entries import canonical, digest
@@ -17,14 +16,12 @@ from surveyor.extract.metadata import Metadata
 from surveyor.ledger.history import Content
 from surveyor.ledger.reader import MAX_TEXT_BYTES, Log
 from surveyor.ledger.schema import parse
+from surveyor.ledger.stamps import Stamp
 from surveyor.ledger.versions import reading_of
 from surveyor.tlog.checkpoint import Verifier, b64, unb64
 from surveyor.tlog.proof import Proof
 from surveyor.tlog.tiles import WIDTH
 from surveyor.tlog.tree import Tree
-
-if TYPE_CHECKING:
-    from surveyor.ledger.stamps import Stamp
 
 MAX_RECEIPT_BYTES = 4 * MAX_TEXT_BYTES
 _FIELDS = {1: {"v", "entry", "text", "meta"}, 2: {"v", "entry", "text", "meta", "stamp"}}
@@ -52,7 +49,7 @@ class Unstamped(SurveyorError):
     """A sound receipt has no stamp to check."""
 
 
-def issue(log: Log, index: int, content: Content, stamp: "Stamp | None" = None) -> bytes:
+def issue(log: Log, index: int, content: Content, stamp: Stamp | None = None) -> bytes:
     entry = log.bundle(index // WIDTH)[index % WIDTH]
     meta = None if content.meta is None else content.meta.decode(errors="replace")
     extra = {"v": 1, "entry": entry.decode(), "text": content.text, "meta": meta}

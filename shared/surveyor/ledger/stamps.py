@@ -7,11 +7,10 @@
 import math
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surveyor import __version__
 from surveyor.clock import HOUR, epoch, span
-from surveyor.crawler.survey import Survey
 from surveyor.errors import Conflict, ProofError, SurveyorError
 from surveyor.http.advice import with_advice
 from surveyor.http.messages import Request
@@ -21,6 +20,9 @@ from surveyor.ledger.reader import Log, OwnLog
 from surveyor.store.ports import Files, Write
 from surveyor.store.records import encode
 from surveyor.tlog.checkpoint import MAX_NOTE_BYTES, Checkpoint
+
+if TYPE_CHECKING:
+    from surveyor.crawler.survey import Survey
 
 SIZES_KEY = "stamps/sizes"
 
@@ -34,7 +36,7 @@ class Stamp(NamedTuple):
     reply: bytes
 
 
-def stamp_checkpoint(survey: Survey, *, patient: bool = False) -> None:
+def stamp_checkpoint(survey: "Survey", *, patient: bool = False) -> None:
     """Ask the authority, if a text has been logged since the last stamp and it has not been asked for an hour.
 
     With `patient`, a crawl that is reading is given up to an hour to end, so that a short one is stamped whole.
@@ -64,13 +66,13 @@ def stamp_checkpoint(survey: Survey, *, patient: bool = False) -> None:
         survey.table.transact([Write(STAMPING, encode(asking), encode(result))])
 
 
-def _is_reading(survey: Survey) -> bool:
+def _is_reading(survey: "Survey") -> bool:
     from surveyor.crawler import activity  # slow to import, and `receipt` does without it
 
     return activity.phase_now(survey).state == activity.Activity.READING
 
 
-def _ask(survey: Survey, url: str, note: bytes) -> tuple[bytes, float]:
+def _ask(survey: "Survey", url: str, note: bytes) -> tuple[bytes, float]:
     """The reply and its time. No error names the URL, which may hold a key."""
     from surveyor.http.client import HttpClient  # these are slow to import, and needed once an hour
     from surveyor.ledger import rfc3161

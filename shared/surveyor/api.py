@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from surveyor.clock import epoch
 from surveyor.current import State
 from surveyor.entries import Outcome, digest, uses_of
-from surveyor.errors import ProofError, SurveyorError, UsageError
+from surveyor.errors import SurveyorError, UsageError
 from surveyor.extract import metadata
 from surveyor.extract.metadata import Metadata
 from surveyor.extract.result import RECIPES, Format
@@ -290,11 +290,7 @@ class Corpus:
         """A file that proves a reading of a page, with the first time stamp that covers it. Raises NoText."""
         history, found = self._recorded(_address(url), None if at is None else at_moment(at))
         reading = found.with_text()
-        try:
-            stamp = first_stamp(history.log, reading.ledger_index)
-        except ProofError as error:  # the reading's own proof is no less sound
-            stamp = None
-            self.tell(f"This receipt has no time stamp: {error}.")
+        stamp = first_stamp(history.log, reading.ledger_index, self.tell)
         return receipts.issue(history.log, reading.ledger_index, history.content(reading), stamp)
 
     def _findings(self, since: When | None) -> tuple[History, list[Finding]]:

@@ -157,6 +157,18 @@ def _was_withdrawn(script, url):
     return any(entry["url"] == url and entry["outcome"] == "withdrawn" for entry in script.entries)
 
 
+def test_the_sites_list_takes_back_a_maintenance_page_and_an_address_that_was_not_new(tmp_path):
+    script = ScriptedLog(tmp_path / "public")
+    for path, text in (("/a", "Real"), ("/old", "Moving"), ("/a", "Down for maintenance"), ("/new", "Moving")):
+        script.read(0, path, text)
+    script.read(1, "/a", "Real", outcome="restored", reason="maintenance", read_at=day(0))
+    script.move(1, "/old", "/hop")
+    script.move(1, "/hop", "/new")
+    log = OwnLog(script.publish().files)
+    rows = {row.entry: row.change for row in change_rows(log, list(log.entries()), UrlIndex(log.source))}
+    assert rows == {0: "added", 1: "added", 2: None, 3: None, 5: "moved"}
+
+
 def test_the_feed_lists_addresses_and_kinds_and_nothing_of_a_page(surveyor, eventful):
     docs, _, kinds = eventful
     with serving(surveyor.public, 0) as url:

@@ -77,8 +77,10 @@ def test_stamps_are_hourly_and_a_receipt_has_the_first_that_covers_it(surveyor, 
     surveyor.crawl()
     corpus, key, root = api.open_data(surveyor.path), key_of(surveyor.public), authority.root.read_bytes()
     assert len(authority.queries) == 1
+    corpus.tell = (told := []).append
     with pytest.raises(api.SurveyorError, match="carries no time stamp"):
         api.verify_receipt(corpus.receipt(docs.url("/c")), key, timestamp_root=root)
+    assert "no time stamp yet" in told[0]
     for _ in range(2):  # the second time there is nothing new to stamp
         surveyor.clock.sleep(HOUR)
         surveyor.home.publish()

@@ -230,8 +230,9 @@ def _verify_receipt(path: Path, key: str | None, root: Path | None, as_json: boo
     checklist.check("text", True, f"the text matches its digest, {receipt.sha256}")
     sentence = f"Verified: the survey recorded this text of {receipt.url} at {receipt.read_at}."
     if receipt.stamped_at:
-        checklist.check("timestamp", True, f"an authority under {root} stamped that checkpoint at {receipt.stamped_at}")
-        sentence += f" The authority vouches that this record existed by {receipt.stamped_at}."
+        when = receipt.stamped_at.replace(".000Z", "Z")  # most authorities count whole seconds
+        checklist.check("timestamp", True, f"an authority under {root} stamped that checkpoint at {when}")
+        sentence += f" The authority vouches that this record existed at {when}."
         if epoch(receipt.read_at) > epoch(receipt.stamped_at) + CLOCK_STEP_SECONDS:
             checklist.check("clock", None, "the reading is dated after its own stamp, so one of those times is false")
     elif receipt.has_stamp:

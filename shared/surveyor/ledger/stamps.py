@@ -5,6 +5,7 @@
 """
 
 import math
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -104,10 +105,17 @@ def _disagreement(ahead: float) -> str | None:
     return f"its clock is {span(abs(ahead))} {'ahead of' if ahead > 0 else 'behind'} ours, so one of the two is wrong"
 
 
-def first_stamp(log: Log, index: int) -> Stamp | None:
-    """The earliest that covers an entry."""
-    sizes = [size for size in _stamped(log) if size > index]
-    return _stamp_at(log, min(sizes)) if sizes else None
+def first_stamp(log: Log, index: int, tell: Callable[[str], None]) -> Stamp | None:
+    """The earliest that covers an entry. If the log has stamps and none will do, `tell` is told why."""
+    try:
+        sizes = _stamped(log)
+        if covering := [size for size in sizes if size > index]:
+            return _stamp_at(log, min(covering))
+        if sizes:
+            tell("This receipt has no time stamp yet. One made after the survey's next stamp will have it.")
+    except ProofError as error:  # the reading's own proof is no less sound
+        tell(f"This receipt has no time stamp: {error}.")
+    return None
 
 
 def copy_stamps(log: Log, files: Files) -> None:

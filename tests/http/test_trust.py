@@ -152,7 +152,7 @@ def test_a_crawl_that_met_an_unknown_authority_reads_the_site_once_it_is_named(s
     host, data = site(address="127.0.0.1", tls=authority[1]), tmp_path / "data"
     refused = command("crawl", host.url(), "--cooldown", 0, "--data", data)
     assert (refused.returncode, host.paths) == (1, [])
-    for said in (refused, command("status", "--data", data)):
+    for said in (refused, command("status", "--data", data), command("read", host.url(), "--data", data)):
         assert "SSL_CERT_FILE" in said.stdout + said.stderr
     monkeypatch.setenv("SSL_CERT_FILE", authority[0])
     assert command("crawl", "--data", data).returncode == 0

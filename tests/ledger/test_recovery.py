@@ -14,9 +14,11 @@ from surveyor.errors import ProofError, StoreError
 from surveyor.ledger.publisher import KEY_FILE
 from surveyor.ledger.reader import open_log
 from surveyor.ledger.recovery import recover
+from surveyor.ledger.stamps import stamp_checkpoint
 from surveyor.store.ports import Write
 from surveyor.tlog.keys import KeyFile
 from surveyor.tlog.source import open_source
+from tests.ledger.authority import Authority
 from tests.ledger.ledgers import HOST, Ledger, audited
 from tests.ledger.test_publisher import WRITES, Watched
 from tests.support.sites import Answer, page, redirect, robots
@@ -269,6 +271,21 @@ def test_a_temporary_redirect_to_a_login_is_no_withdrawal_after_a_recovery_eithe
     surveyor.crawl()
     assert recover_from(backup, surveyor.public).withdrawals == 0
     assert public_files(backup) == public_files(surveyor) != set()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_the_later_timestamps_are_taken_up_and_the_authority_is_kept(surveyor, handbook, clock, tmp_path, request):
+    request.addfinalizer((authority := Authority(tmp_path / "authority")).close)
+    surveyor.crawl(handbook.url(), pages=2, timestamp_url=authority.url)
+    backup = copy_of(surveyor, tmp_path / "backup")
+    clock.pass_days(0.5)
+    surveyor.crawl(handbook.url(), timestamp_url=authority.url, exclude=["*/e"])
+    stamp_checkpoint(surveyor.survey)
+    later = {key: surveyor.survey.files.get(key) for key in surveyor.survey.files.keys("stamps/")}
+    assert set(later) > set(backup.survey.files.keys("stamps/"))
+    recover_from(backup, surveyor.public)
+    assert {key: backup.survey.files.get(key) for key in later} == later
+    assert backup.survey.settings.timestamp_url == surveyor.survey.settings.timestamp_url is not None
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_a_released_stack_is_updated_and_deleted_without_losing_its_survey(emula
     assert (gone.returncode, "there is no stack 'life'" in gone.stderr) == (2, True)
 
 
-def test_what_init_wrote_deploys_as_it_is_and_reads_a_whole_site_at_its_own_pace(emulator, handbooks, tmp_path):
+def test_what_init_wrote_deploys_as_it_is_and_reads_a_whole_site(emulator, handbooks, tmp_path, request):
     handbook, checkout = handbooks(40), Checkout(tmp_path, emulator, EMULATOR / "bin/python")
     handbook.routes |= {
         "/sitemap.xml": Answer(f"<urlset><url><loc>{handbook.url('/listed.md')}</loc></url></urlset>"),
@@ -93,6 +93,7 @@ def test_what_init_wrote_deploys_as_it_is_and_reads_a_whole_site_at_its_own_pace
     seeds = [handbook.url(path) for path in ("/", "/listed.md", "/api.yaml")]
     assert command("init", *seeds, cwd=checkout.path).returncode == 0
     authority, settings = Authority(tmp_path / "authority"), checkout.path / "surveyor.toml"
+    request.addfinalizer(authority.close)
     settings.write_text(f'timestamp_url = "{authority.url}"\n{settings.read_text()}')
     checkout.build()
     stack = checkout.deploy("whole", Paused="false")

@@ -3,7 +3,7 @@
 _ADVICE = {
     "bad_certificate": "If an authority of your own signed it, add that to the system's store or set SSL_CERT_FILE",
     "no_proxy_connection": "Check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY",
-    "proxy_refused": "Check the user and password in HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY",
+    "proxy_refused": "If the site is up, check the password in HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY",
 }
 
 

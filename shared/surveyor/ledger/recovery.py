@@ -3,7 +3,7 @@
 The order of writes. After a crash at any point, running it again finishes the job.
 
 1. The head is marked as being recovered, which stops every publisher.
-2. The later texts, metadata, link lists and tiles are copied into the public store.
+2. The later texts, metadata, link lists, tiles and timestamps are copied into the public store.
 3. The later entries are applied to the table, each in one transaction with the head's cursor. See catch_up.py.
 4. The later checkpoint is put in place.
 5. The files that its withdrawals released are deleted.
@@ -31,6 +31,7 @@ from surveyor.ledger.reader import Log, in_order
 from surveyor.ledger.replay import Holdings
 from surveyor.ledger.restored import NEW_LOG_ADVICE, tiled_size
 from surveyor.ledger.schema import seal
+from surveyor.ledger.stamps import copy_stamps
 from surveyor.store.layout import links_key, text_key
 from surveyor.store.ports import Files
 from surveyor.store.records import read
@@ -79,6 +80,7 @@ def recover(survey: Survey, keys: KeyKeeper, source: Source) -> Recovery:
         files.make_private()
     missing = _copy_texts(log, source, files, [key for key, holders in holdings.holders.items() if holders])
     _copy_ledger(log, files, head.size)
+    copy_stamps(log, files)
     catch_up = CatchUp(survey, log, head.size)
     catch_up.apply()
     if own != log.checkpoint:

@@ -57,6 +57,8 @@ def publish_ledger_here(survey: Survey, data: Path) -> None:
     if _has_work(survey.table) or (not keys.path.exists() and survey.table.get(HEAD)):
         # A folder has no URL, and `.invalid` is never anyone's (RFC 2606).
         signer = _signer(survey, keys, f"{secrets.token_hex(6)}.surveyor.invalid/ledger", str(keys.path))
+        if head := read(survey.table, LedgerHead, HEAD):  # first, since another survey's key would pass for a copy
+            check_key(head, signer.verifier)
         check_not_a_copy(keys)
         appender = Appender(survey, signer, prune=True, on_signed=SeenCheckpoints(signer.verifier).remember)
         _drain(survey, appender, math.inf, lambda: True)

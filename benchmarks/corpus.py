@@ -1,13 +1,15 @@
 """Search: how often it answers, beside Pagefind and bm25s, and what it costs at 1,000 and 100,000 pages.
 
-python -m benchmarks.corpus [--semantic] [--data FOLDER]
+python -m benchmarks.corpus [--semantic] [--data FOLDER | --questions | --names]
 
 `--semantic` adds the embedding model, which takes minutes. `--data` times a synthetic store that is already built.
+`--questions` and `--names` give only those rows, without the other engines.
 """
 
 import argparse
 import asyncio
 import json
+import os
 import random
 import re
 import statistics
@@ -16,12 +18,14 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote
 
-from benchmarks import harness, synthetic
+from benchmarks import harness, names, synthetic
 from benchmarks.harness import Row
+from benchmarks.references import DOCS
 from surveyor.entries import digest
 from surveyor.extract import metadata
 from surveyor.extract.page import read_page
@@ -32,10 +36,18 @@ from surveyor.search.words import words_of
 SITES = {
     "python": harness.DEBIAN_DOCS[0],
     "postgres": harness.DEBIAN_DOCS[1],
-    "django": Path("/usr/share/doc/python-django-doc/html"),
+    "django": DOCS / "python-django-doc/html",
+    "git": DOCS / "git-doc",
+    "apache": DOCS / "apache2-doc/manual/en",
+    "erlang": DOCS / "erlang-doc",
+    "rust": DOCS / "rust-doc/html",
+    "sqlite": DOCS / "sqlite3",
 }
-# Model-written and model-labelled, before that site was first searched. The ranking was not tuned on them.
-_HELD_OUT = Path(__file__).with_name("queries.jsonl")
+_FOLDERS = {"rust": ("std", "alloc", "book", "src/alloc", "src/std")}  # the whole of it has 32,000 pages
+_HELD_OUT = "sqlite"  # the ranking was not tuned on it
+# Model-written and model-labelled, each before its site was first searched.
+_QUERIES = Path(__file__).with_name("queries.jsonl")
+_NAMES_OF_A_KIND, _NAMES_SEED = 200, 1  # the ranking was tuned on the names of seed 0
 _ORIGIN = "https://docs.example"
 _QUERIES_OF_A_KIND = 40
 
@@ -57,9 +69,10 @@ console.log(JSON.stringify(answers));
 """
 
 
-def site_pages(root: Path) -> Pages:
-    read = {f"/{file.relative_to(root)}": read_page(file.read_bytes()) for file in sorted(root.rglob("*.html"))}
-    return {path: (page.text, page.metadata) for path, page in read.items() if page.text and page.metadata}
+def site_pages(root: Path, folders: Iterable[str] = ("",)) -> Pages:
+    files = sorted(file for folder in folders for file in (root / folder).rglob("*.html"))
+    read = ((f"/{file.relative_to(root)}", read_page(file.read_bytes())) for file in files)
+    return {path: (page.text, page.metadata) for path, page in read if page.text and page.metadata}
 
 
 def index_site(pages: Pages, data: Path) -> float:
@@ -114,27 +127,53 @@ def pagefind(root: Path, folder: Path) -> Engine:
     return answer
 
 
-def quality_rows(shared: Path, scratch: Path, semantic: bool) -> Iterator[Row]:
-    tuned = shared / "search/queries.jsonl"
-    queries = [json.loads(line) for line in tuned.read_text().splitlines()] if tuned.exists() else []
-    queries += [json.loads(line) for line in _HELD_OUT.read_text().splitlines()]
+def question_rows(shared: Path, scratch: Path, *, semantic: bool, peers: bool) -> Iterator[Row]:
+    files = [file for file in (shared / "search/queries.jsonl", _QUERIES) if file.exists()]
+    queries = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     right: dict[tuple[str, str], dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for site, root in SITES.items():
         if not root.exists() or not (asked := [query for query in queries if query["site"] == site]):
             continue
-        pages, data = site_pages(root), scratch / site
+        pages, data = site_pages(root, _FOLDERS.get(site, ("",))), scratch / site
         yield f"Indexing the {site} docs", "", f"{1000 * index_site(pages, data) / len(pages):.2f} ms of CPU a page"
-        engines = {"Surveyor": ours(data, semantic=False), "bm25s over sections": bm25s_over_sections(pages)}
-        engines["Pagefind"] = pagefind(root, scratch / f"{site}-pagefind")
-        if semantic:
+        engines = {"Surveyor": ours(data, semantic=False)}
+        if peers:
+            engines["bm25s over sections"] = bm25s_over_sections(pages)
+        if peers and site not in _FOLDERS:
+            engines["Pagefind"] = pagefind(root, scratch / f"{site}-pagefind")
+        if semantic and site not in _FOLDERS:
             engines["Surveyor with --semantic"] = ours(data, semantic=True)
         for name, engine in engines.items():
-            shares = right["Django, held out" if site == "django" else "Python and PostgreSQL", name]
+            shares = right[f"{site}, held out" if site == _HELD_OUT else "the sites of the tuning", name]
             for query, paths in zip(asked, engine([query["query"] for query in asked]), strict=True):
                 shares[query["kind"]].append(not set(paths).isdisjoint(query["pages"]))
     for (sites, name), shares in right.items():
-        measured = ", ".join(f"{statistics.mean(each):.3f} of {len(each)} {kind}s" for kind, each in shares.items())
-        yield f"A right page in the first three: {name}, on {sites}", "", measured
+        yield f"A right page in the first three: {name}, on {sites}", "0.80", _shares(shares, "{}s")
+
+
+def name_rows(scratch: Path) -> Iterator[Row]:
+    for number, (reference, (root, listed)) in enumerate(names.NAMED.items()):
+        if not root.exists():
+            continue
+        folders = [
+            "",
+            *(each.name for each in root.iterdir() if each.is_symlink() and each.is_dir()),
+        ]  # `rglob` skips these
+        index_site(site_pages(root, folders), data := scratch / f"reference-{number}")
+        shares = {
+            kind: [_finds(data, query, root, places) for query, places in queries.items()]
+            for kind, queries in names.sample(listed(), _NAMES_OF_A_KIND, _NAMES_SEED).items()
+        }
+        yield f"The right page and anchor in the first three: {reference}", "0.95", _shares(shares, "{} names")
+
+
+def _finds(data: Path, query: str, root: Path, places: set[tuple[Path, str]]) -> bool:
+    right = {(f"{_ORIGIN}/{os.path.relpath(page, root)}", anchor) for page, anchor in places}
+    return any((hit.url, unquote(hit.anchor or "")) in right for hit in Library(data).search(query, limit=3))
+
+
+def _shares(shares: dict[str, list[bool]], noun: str) -> str:
+    return ", ".join(f"{statistics.mean(each):.3f} of {len(each)} {noun.format(kind)}" for kind, each in shares.items())
 
 
 def sample_queries(data: Path) -> dict[str, list[tuple[str, str | None]]]:
@@ -183,12 +222,11 @@ def mcp_rows(data: Path, size: str) -> list[Row]:
     """Client and server are in this process, so the CPU time is that of both."""
     from mcp import Client
 
-    from surveyor.api import open_data
-    from surveyor.mcp_server import make_server
+    from surveyor.mcp_server.server import make_server
 
     async def calls() -> list[Row]:
         times = defaultdict(list)
-        async with Client(make_server(open_data(data, use="ai-input"), semantic=False)) as client:
+        async with Client(make_server(data)) as client:
 
             async def timed(tool: str, **values: str) -> dict:
                 began = time.process_time()
@@ -221,7 +259,8 @@ def cost_rows(data: Path) -> Iterator[Row]:
 
 def measure(shared: Path, semantic: bool = False) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        yield from quality_rows(shared, Path(scratch), semantic)
+        yield from question_rows(shared, Path(scratch), semantic=semantic, peers=True)
+        yield from name_rows(Path(scratch))
         for pages in (1000, 100_000):
             synthetic.build(data := Path(scratch, str(pages)), pages)
             yield from cost_rows(data)
@@ -233,5 +272,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--semantic", action="store_true")
     parser.add_argument("--data", type=Path, help="one of its pages is withdrawn")
+    parser.add_argument("--questions", action="store_true")
+    parser.add_argument("--names", action="store_true")
     options = parser.parse_args()
-    harness.show(cost_rows(options.data) if options.data else measure(Path("../shared"), options.semantic))
+    with tempfile.TemporaryDirectory() as folder:
+        if options.questions:
+            harness.show(question_rows(Path("../shared"), Path(folder), semantic=options.semantic, peers=False))
+        elif options.names:
+            harness.show(name_rows(Path(folder)))
+        else:
+            harness.show(cost_rows(options.data) if options.data else measure(Path("../shared"), options.semantic))

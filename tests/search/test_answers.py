@@ -92,6 +92,7 @@ def test_a_quoted_phrase_has_to_be_there(data, tmp_path):
         ("len", "docs.example/drop", "No page of docs.example/drop has this word"),
         ("duplciate", None, "“duplicate” was searched for"),
         ("table zqnothing", None, "No page has “zqnothing”"),
+        ("table len", "docs.example/drop", "No page of docs.example/drop has “len”"),
     ],
 )
 def test_a_search_says_why_it_found_nothing_or_something_else(data, typed, site, note):
@@ -155,6 +156,56 @@ def test_passages_are_bounded_and_add_up_to_the_text_whatever_the_metadata_says(
     assert all(text.startswith(each.text, each.start) and len(each.text) <= passages.LONGEST for each in cut)
 
 
-@given(st.text("aCé合+#_ .9"))
+@given(st.text("aCéß合\uff33+#_ .9"))
 def test_marking_and_scoring_see_the_same_words(text):
     assert [word for word, _, _ in located_words(text)] == words_of(text)
+
+
+def test_a_keyword_leads_to_the_section_on_it(tmp_path):
+    pages = {
+        "with": "# Blocks\n\n## The `with` statement\n\nIt wraps some code.\n",
+        "for": "# Flow\n\n## `for` Statements\n\nThey go through the items, and loop.\n",
+        "is": "# Comparing\n\n## Identity\n\nThe operators `is` and `is not` test it.\n",
+        "statement": "# Statement\n\nWith each statement, a statement ends with a line.\n",
+        "loop": "# Tools for a quick loop\n\nA loop is for this, and the loop is for that.\n",
+        "operator": "# Operator\n\nAn operator is a sign, and it is short.\n",
+    }
+    index_pages(tmp_path, pages)
+    for typed in ("with statement", "for loop", "is operator", "how does the with statement work"):
+        assert found(tmp_path, typed)[0].rpartition("/")[2] in typed.split()[-3:-1]
+
+
+@pytest.mark.parametrize("message", ['database "shop" does not exist', 'column reference "shop" is ambiguous'])
+def test_a_message_is_searched_for_alike_with_and_without_its_prefix(tmp_path, message):
+    answer = "# Errors\n\nA database does not exist, or a column reference is ambiguous.\n"
+    index_pages(tmp_path, {"errors": answer, "example": "# Example\n\nA shop has a till.\n"})
+    assert found(tmp_path, message) == found(tmp_path, f"ERROR:  {message}")
+    assert found(tmp_path, message)[0] == "https://docs.example/errors"
+    assert found(tmp_path, 'database "shop"') == ["https://docs.example/example"]
+
+
+def test_a_slip_is_mended_only_to_a_word_that_a_page_has(tmp_path):
+    index_pages(tmp_path, {"a": "# Postgres\n\nWe rely on it.\n"})
+    assert "“postgres” was searched for" in Library(tmp_path).search("postgress").notes[0]
+    assert Library(tmp_path).search("redis").notes == ["No page has this word."]
+
+
+def test_the_askers_words_find_the_manuals(tmp_path):
+    pages = {"rm": "Removes a directory.", "delete": "Deletes a key.", "checkout": "A checkout of a branch."}
+    index_pages(tmp_path, {name: f"# Tool\n\n{words}\n" for name, words in pages.items()})
+    assert found(tmp_path, "delete a folder")[0] == "https://docs.example/rm"
+    assert found(tmp_path, "check out") == ["https://docs.example/checkout"]
+    assert found(tmp_path, "folder") == []
+
+
+def test_a_path_alone_is_a_filter(tmp_path):
+    paths = ["library/gas", "3/library/os", "tutorial/library"]
+    index_pages(tmp_path, {path: f"# Gas\n\nAt {path}.\n" for path in paths})
+    within = [f"https://docs.example/{path}" for path in sorted(paths[:2])]
+    assert sorted(found(tmp_path, "gas", "/library")) == sorted(found(tmp_path, "site:/library/ gas")) == within
+
+
+def test_either_half_of_a_heading_names_its_section(tmp_path):
+    headings = ["POST /stacks - Create a pet stack", "GET /pets/{id} - Get a pet", "POST /pets - Create a pet"]
+    index_pages(tmp_path, {"api": "# Pets\n\n" + "".join(f"## {each}\n\nCreate a pet first.\n\n" for each in headings)})
+    assert [hits(tmp_path, typed)[0].section[7:] for typed in ("GET /pets/{id}", "create a pet")] == headings[1:]

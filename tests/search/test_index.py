@@ -8,6 +8,7 @@ import pytest
 from surveyor.errors import UsageError
 from surveyor.search import index
 from surveyor.search.web_page import search_page
+from surveyor.site.render import render
 from tests.support.corpus import about, files_with, found, hits, index_pages, revisit, withdraw
 from tests.support.sites import Answer, robots
 from tests.support.surveys import Surveyor, command, json_lines, serving
@@ -114,7 +115,7 @@ def test_the_search_page_shows_hits_and_keeps_hostile_text_inert(surveyor):
     index_pages(
         surveyor.path, {'"><b>': hostile, **{str(n): f"# Page {n}\n\nThe gas, at length.\n" for n in range(12)}}
     )
-    with serving(surveyor.public, 0, {"search": search_page(surveyor.path)}) as url, httpx.Client() as client:
+    with serving(surveyor.public, 0, {"search": search_page(surveyor.path, render)}) as url, httpx.Client() as client:
 
         def get(**fields):
             return client.get(f"{url}search", params=fields).raise_for_status().text

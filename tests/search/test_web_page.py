@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from surveyor.search import index
 from surveyor.search.web_page import search_page
+from surveyor.site.render import render
 from tests.support.corpus import about, hits, index_pages
 
 
@@ -12,11 +13,11 @@ def stored_links(page):
 
 
 def follow(data, link):
-    return search_page(data)(dict(parse_qsl(urlsplit(link).query)))
+    return search_page(data, render)(dict(parse_qsl(urlsplit(link).query)))
 
 
 def test_the_page_tells_an_empty_folder_from_an_unfinished_crawl_and_indexes_for_itself(surveyor, site):
-    page = search_page(surveyor.path)
+    page = search_page(surveyor.path, render)
     assert "nothing to search yet" in page({"q": "zqalpaca"})
     docs = site({"/": about("welcome", "/a"), "/a": about("zqalpaca")})
     surveyor.clock.time = 1_700_000_000  # the page goes by the real clock, and `/a` has to be due by that
@@ -32,7 +33,7 @@ def test_the_stored_text_opens_at_the_marked_passage_and_names_its_origin(tmp_pa
     index_pages(
         tmp_path, {"types": "# Types\n\nLong ago.\n\n## Splitting\n\nUse `str.split` here.\n\n## End\n\nBye.\n"}
     )
-    (link,) = stored_links(search_page(tmp_path)({"q": "str.split"}))
+    (link,) = stored_links(search_page(tmp_path, render)({"q": "str.split"}))
     shown = follow(tmp_path, link)
     assert link.endswith("#passage")
     assert re.search(r'id="passage"[^>]*>## Splitting\s+Use `<mark>str.split</mark>` here.\s+</span>## End', shown)
@@ -43,7 +44,7 @@ def test_a_text_from_two_sources_leads_to_both(surveyor, site):
     docs = site({"/": about("zqalpaca")})
     surveyor.crawl(docs.url())
     index_pages(surveyor.path, {docs.url(): surveyor.text(hits(surveyor.path, "zqalpaca")[0].sha256)})
-    page = search_page(surveyor.path)({"q": "zqalpaca"})
+    page = search_page(surveyor.path, render)({"q": "zqalpaca"})
     assert "Read by this survey" in page and "Mirrored from elsewhere" in page
     shown = [follow(surveyor.path, link) for link in stored_links(page)]
     assert [each.index("Read by") < each.index("Mirrored from") for each in shown] == [True, False]
@@ -51,4 +52,4 @@ def test_a_text_from_two_sources_leads_to_both(surveyor, site):
 
 def test_paging_gives_the_count_and_the_page_number(tmp_path):
     index_pages(tmp_path, {str(n): f"# Page {n}\n\nGas.\n" for n in range(23)})
-    assert "Results 21 to 23 of 23 · page 3 of 3" in search_page(tmp_path)({"q": "gas", "page": "3"})
+    assert "Results 21 to 23 of 23 · page 3 of 3" in search_page(tmp_path, render)({"q": "gas", "page": "3"})

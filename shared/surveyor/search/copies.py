@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from surveyor.http import editions, urls
@@ -13,6 +14,7 @@ from surveyor.search.words import words_of
 
 _TEX_COMMAND = re.compile(r"\\([A-Za-z]+)")
 _SYMBOL = re.compile("[a-z\u0370-\u03ff\u2100-\u214f]")  # a letter as mathematics uses it
+_TWINS_TRIED = 3  # for one page, among the better hits with its outline
 _LONG_PAGE = 200  # different words
 
 
@@ -65,7 +67,33 @@ def versions_of(held: Held, indexes: Iterable[SearchIndex]) -> list[Held]:
     return next(versions for versions in by_version(family) if held in versions)
 
 
-def original_text(held: Held) -> str:
+class Sameness:
+    """Gives pages that say the same one digest: that of a canonical's text, or of the first of some twins."""
+
+    def __init__(self) -> None:
+        self._texts: dict[Held, str] = {}
+        self._outlines: dict[int, dict[str, Held]] = defaultdict(dict)  # the first page with each digest
+        self._wording = cache(lambda held: _Wording.of(held.within.text(held.page)))
+
+    def text_of(self, held: Held) -> str:
+        if held not in self._texts:
+            text, alike = _original_text(held), self._outlines[held.page.outline]
+            if text not in alike:
+                tried = islice(alike.items(), _TWINS_TRIED)
+                text = next((its for its, twin in tried if self._wording(held).is_twin_of(self._wording(twin))), text)
+            alike.setdefault(text, held)
+            self._texts[held] = text
+        return self._texts[held]
+
+    def known_text_of(self, held: Held) -> str:
+        """Quicker, since it compares a page only if its canonical has a text that `text_of` has given."""
+        original = held.page.canonical and held.within.page(held.page.canonical)
+        if original and original.record.sha256 in self._texts.values():
+            return self.text_of(held)
+        return self._texts.get(held, held.page.record.sha256)
+
+
+def _original_text(held: Held) -> str:
     """The digest of its canonical's text if the page is an alias, and otherwise of its own."""
     index, page = held
     if page.canonical is None or (original := index.page(page.canonical)) is None:
@@ -81,17 +109,17 @@ def original_text(held: Held) -> str:
     return (original if is_alias(urls.identity(page.record.url), canonical, text) else page).record.sha256
 
 
-class Wording(NamedTuple):
+class _Wording(NamedTuple):
     """The words of a text, whatever its markup."""
 
     words: set[str]
     commands: set[str]  # of TeX
 
     @classmethod
-    def of(cls, text: str) -> "Wording":
+    def of(cls, text: str) -> "_Wording":
         return cls(set(words_of(_TEX_COMMAND.sub(" ", text))), set(map(str.lower, _TEX_COMMAND.findall(text))))
 
-    def is_twin_of(self, other: "Wording") -> bool:
+    def is_twin_of(self, other: "_Wording") -> bool:
         """For pages with one outline. A long one may differ in a word, as in its link to the other, but no number."""
         differing = self.words ^ other.words
         if typeset := self.commands != other.commands:

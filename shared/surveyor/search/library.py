@@ -86,7 +86,7 @@ class Library:
         semantic: bool = False,
         progress: Progress = no_progress,
     ) -> Results:
-        """The best sections, one from each page. Our own new pages are indexed first.
+        """The best sections, one from each page that is not a whole book. Our own new pages are indexed first.
 
         `site` is `HOST[:PORT][/PATH]` or `/PATH`. `semantic` also ranks by meaning: see `search.semantic`.
         """

@@ -21,7 +21,8 @@ _MAX_SECTIONS = 100_000  # of one page. The rest of its text is searched as part
 _MAX_TITLE_LENGTH = 300
 _MAX_LEVEL = 12
 _MANY_LINKS = 300
-_WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: 0.3, Aside.SOURCE: 0.3, None: 1.0}
+ASIDE_WEIGHT = 0.3  # of an index or a source listing, which defines no name
+_WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: ASIDE_WEIGHT, Aside.SOURCE: ASIDE_WEIGHT, None: 1.0}
 
 _KEYWORDS = english.KEYWORDS | set(map(str.upper, english.KEYWORDS))
 _TITLES = {
@@ -132,6 +133,11 @@ def heading_tag(heading: str, words: Sequence[str]) -> str:
     return tag(f"#{' '.join(words) or heading.strip()}")
 
 
+def halves(heading: str) -> list[str]:
+    """Those of a heading such as `GET /pets - List the pets`, each of which names it. Most headings have none."""
+    return parts if len(parts := heading.replace(" \u2014 ", " - ").split(" - ")) == 2 else []
+
+
 def keywords(text: str) -> set[str]:
     """Those of `english.KEYWORDS` that the text has as code."""
     return set(map(str.lower, _KEYWORDS.intersection(text.split("`"))))
@@ -163,5 +169,7 @@ def _heading_tokens(heading: str, is_definition: bool) -> str:
     if is_definition:
         heading = heading.partition("(")[0] or heading
     words = words_of(heading := unnumbered(heading))
-    is_name = heading.isidentifier() and heading.isascii()  # then its name's tag stands for it
-    return in_heading(words) if is_name else f"{in_heading(words)} {heading_tag(heading, words)}"
+    if heading.isidentifier() and heading.isascii():  # its name's tag stands for it
+        return in_heading(words)
+    wholes = [heading_tag(half, words_of(half)) for half in halves(heading)]
+    return " ".join([in_heading(words), heading_tag(heading, words), *wholes])

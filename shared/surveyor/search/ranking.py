@@ -1,15 +1,16 @@
 """The second stage of a search: the best passages of the first are read and scored closely, and pages are ordered."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, starmap
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, starmap, zip_longest
+from operator import mul
 from typing import NamedTuple
 
 from surveyor.search.copies import Held, by_version
 from surveyor.search.index import PAGE_SHIFT, SearchIndex
 from surveyor.search.matching import INDEX_SHIFT, Matches
 from surveyor.search.names import TypedName
+from surveyor.search.passages import ASIDE_WEIGHT, Passage
 from surveyor.search.scoring import Candidate, Scorer, defines
 from surveyor.search.words import words_of
 
@@ -18,6 +19,8 @@ _LOOKED_UP = 200  # pages at first
 _READ = 120  # passages that are scored closely
 _READ_FROM_A_PAGE = 4
 _READ_FOR_A_NAME = 4  # more from each page, which may define it several times
+_BOOK, _READ_FROM_BOOKS = 300, 40  # passages
+_LOW_WEIGHT = 0.8
 _OPENINGS_READ, _OPENING_LENGTH = 30, 600  # pages, and characters of each
 
 _NEXT_BEST = (1, 0.35, 0.17, 0.08)  # what a page's passages count for, best first
@@ -36,7 +39,8 @@ class Meaning(NamedTuple):
 class Ranked(NamedTuple):
     score: float
     held: Held
-    passage_id: int  # its best
+    passage_id: int
+    further: str = ""  # the section, if it is not the best of its page
 
 
 class Ranking:
@@ -62,7 +66,9 @@ class Ranking:
     def unlisted(self) -> int:
         """About how many pages `list_the_rest` would add."""
         looked_up = len(self._best_keys) - len(self._unseen)
-        return min(len(self._unseen) * len(self.listed) // max(looked_up, 1), DEPTH - len(self.listed))
+        return min(
+            len(self._unseen) * len({each.held for each in self.listed}) // max(looked_up, 1), DEPTH - len(self.listed)
+        )
 
     def list_the_rest(self) -> bool:
         """Up to DEPTH, and say whether there were any. Looking pages up is costly, and few people read that far."""
@@ -107,48 +113,68 @@ def _scored(passages: dict[int, Held], matches: Matches, meaning: Meaning | None
     for each in candidates:
         score = scorer.passage(each) + (_MEANING * max(meaning.similarity(each.key), 0) if meaning else 0)
         by_page[passages[each.key]].append((score, each))
-    ranked = [_page_score(held, scored, scorer, matches.query.name) for held, scored in by_page.items()]
-    return _with_openings(sorted(ranked, key=_best_first), scorer)
+    ranked = [each for page in by_page.items() for each in _page_scores(*page, scorer, matches.query.name)]
+    pages = sorted((each for each in ranked if not each.further), key=_best_first)
+    return sorted([*_with_openings(pages, scorer), *(each for each in ranked if each.further)], key=_best_first)
 
 
 def _best_first(each: Ranked) -> tuple[float, str]:
     return -each.score, each.held.url
 
 
-def _page_score(held: Held, scored: list[tuple[float, Candidate]], scorer: Scorer, name: TypedName | None) -> Ranked:
-    scored.sort(key=itemgetter(0), reverse=True)
-    shown, weight = scored[0][1], held.page.weight
-    score = sum(share * each for share, (each, _) in zip(_NEXT_BEST, scored, strict=False))
-    score = (score + scorer.title(shown.title)) * weight
-    if name:
-        certainty, shown = max(((defines(name, each), each) for _, each in scored), key=itemgetter(0))
-        score += _DEFINES * certainty * (1 + weight) / 2  # a class's page is full of links, and no index for that
-    return Ranked(score, held, shown.key & _PASSAGE_ID)
+def _page_scores(
+    held: Held, scored: list[tuple[float, Candidate]], scorer: Scorer, name: TypedName | None
+) -> Iterator[Ranked]:
+    """The page at its best passage, then a book's further sections, each for what it scores alone."""
+    weight = held.page.weight
+    certainties = {each.key: defines(name, each) if name and weight > ASIDE_WEIGHT else 0.0 for _, each in scored}
+    best = sorted((score for score, _ in scored), reverse=True)
+    (_, shown), *others = sorted(scored, key=lambda pair: (-certainties[pair[1].key], -pair[0]))
+    score = (sum(map(mul, _NEXT_BEST, best)) + scorer.title(shown.title)) * weight
+    score += _DEFINES * certainties[shown.key] * (1 + weight) / 2  # a class's page has many links, yet is no index
+    yield Ranked(score, held, shown.key & _PASSAGE_ID)
+    seen = {_section_of(shown.passage)}
+    for its_score, each in others if _is_book(held) else ():
+        if (section := _section_of(each.passage)) not in seen:
+            seen.add(section)
+            yield Ranked(its_score * weight, held, each.key & _PASSAGE_ID, section)
 
 
-def _with_openings(ranked: list[Ranked], scorer: Scorer) -> list[Ranked]:
-    best = ranked[:_OPENINGS_READ]
-    gains = scorer.openings([index.opening(page, _OPENING_LENGTH) for _, (index, page), _ in best])
-    best = [
-        each._replace(score=each.score + gain * each.held.page.weight) for each, gain in zip(best, gains, strict=True)
-    ]
-    return sorted(best, key=_best_first) + ranked[_OPENINGS_READ:]
+def _section_of(passage: Passage) -> str:
+    """Subsections without an anchor of their own count as their section."""
+    return passage.anchor or passage.path or str(passage.start)
+
+
+def _with_openings(ranked: list[Ranked], scorer: Scorer) -> Iterator[Ranked]:
+    gains = scorer.openings(
+        [each.held.within.opening(each.held.page, _OPENING_LENGTH) for each in ranked[:_OPENINGS_READ]]
+    )
+    for each, gain in zip_longest(ranked, gains):
+        yield each._replace(score=each.score + gain * each.held.page.weight) if gain else each
 
 
 def _to_read(order: list[int], pages: dict[int, Held], name: TypedName | None) -> list[int]:
-    """The best passages, with few from any one page. Pages with a low weight get fewer still."""
+    """The best passages, with few from any one page. A page with a low weight gets fewer still, and a book more."""
     chosen: list[int] = []
+    further: list[int] = []
     taken: Counter[int] = Counter()
     for key in order:
         if (held := pages.get(key >> PAGE_SHIFT)) is None:
             continue
-        most = (_READ_FROM_A_PAGE if held.page.weight > 0.8 else 1) + _READ_FOR_A_NAME * bool(name)
+        most = (_READ_FROM_A_PAGE if held.page.weight > _LOW_WEIGHT else 1) + _READ_FOR_A_NAME * bool(name)
         if taken[key >> PAGE_SHIFT] < most:
             taken[key >> PAGE_SHIFT] += 1
             chosen.append(key)
             if len(chosen) == _READ:
                 break
-    return chosen
+        elif len(further) < _READ_FROM_BOOKS and _is_book(held):
+            further.append(key)
+    return chosen + further
+
+
+def _is_book(held: Held) -> bool:
+    """A whole manual or specification in one page. Its sections are hits of their own."""
+    return held.page.passages >= _BOOK and held.page.weight > _LOW_WEIGHT
 
 
 def _candidate(key: int, held: Held) -> Candidate:

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from surveyor.http import editions, urls
-from surveyor.ledger.duplicates import url_order
-from surveyor.search.copies import Held, Wording, original_text, versions_of
+from surveyor.http import editions
+from surveyor.ledger.duplicates import keeping_order
+from surveyor.search.copies import Held, Sameness, versions_of
 from surveyor.search.index import SearchIndex
 from surveyor.search.matching import Matcher, Matches
 from surveyor.search.names import DEFINITION
@@ -19,7 +18,6 @@ from surveyor.search.ranking import DEPTH, Meaning, Ranked, Ranking
 from surveyor.search.snippets import Piece, finder_for, plain, starts_in_code
 from surveyor.search.words import words_of
 
-_TWINS_TRIED = 3  # for one page, among the better hits with its outline
 _AS_GOOD = 0.8  # of a hit's score: a twin that scores less does not give the hit its name
 
 
@@ -129,29 +127,20 @@ def find(
 
 
 def _grouped(ranked: list[Ranked], wanted: int) -> tuple[list[list[Ranked]], int]:
-    """The first `wanted` groups of pages that say the same, and about how many groups there are."""
-    keys: list[str] = []  # for each of `ranked`, the digest of the text that its group began with
-    groups: dict[str, list[Ranked]] = {}
-    outlines: dict[int, dict[str, Held]] = defaultdict(dict)
-    wording = cache(lambda held: Wording.of(held.within.text(held.page)))
-    for _, held, _ in ranked:
+    """The first `wanted` groups of hits that say the same, and about how many groups there are."""
+    sameness, groups = Sameness(), defaultdict(list)
+    rest = iter(ranked)
+    for each in rest:
+        groups[sameness.text_of(each.held), each.further].append(each)
         if len(groups) == wanted:
             break
-        key, alike = original_text(held), outlines[held.page.outline]
-        if key not in groups:
-            tried = list(alike.items())[:_TWINS_TRIED]
-            key = next((its_key for its_key, other in tried if wording(held).is_twin_of(wording(other))), key)
-        keys.append(key)
-        alike.setdefault(key, held)
-        groups.setdefault(key, [])
-    with_aliases = {held.within for _, held, _ in ranked if held.page.canonical}
-    holders = (page for index in with_aliases for sha256 in groups for page in index.holders(sha256))
-    named = {urls.identity(page.record.url) for page in holders}  # only an alias of these can join a group
-    for _, held, _ in ranked[len(keys) :]:
-        keys.append(original_text(held) if held.page.canonical in named else held.page.record.sha256)
-    for key, each in zip(keys, ranked, strict=True):
-        groups.get(key, []).append(each)
-    return list(groups.values()), len(set(keys))
+    others = set()
+    for each in rest:
+        if (key := (sameness.known_text_of(each.held), each.further)) in groups:
+            groups[key].append(each)
+        else:
+            others.add(key)
+    return list(groups.values()), len(groups) + len(others)
 
 
 def _shown(group: list[Ranked], indexes: Sequence[SearchIndex], matcher: Matcher, matches: Matches) -> _Shown:
@@ -160,8 +149,7 @@ def _shown(group: list[Ranked], indexes: Sequence[SearchIndex], matcher: Matcher
     def precedence(each: Ranked) -> tuple[Any, ...]:
         index, page = each.held
         is_worse = page.record.sha256 != group[0].held.page.record.sha256 and each.score < _AS_GOOD * group[0].score
-        order = editions.preference(page.record.url), url_order(page.record.url)
-        return indexes.index(index), page.canonical is not None, is_worse, order
+        return indexes.index(index), page.canonical is not None, is_worse, keeping_order(page.record.url)
 
     best, *others = sorted(group, key=precedence)
     versions, scope = versions_of(best.held, indexes), matches.query.scope

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from surveyor.search.matching import ALIKE, Matches
 from surveyor.search.names import DEFINITION, TypedName, fit
-from surveyor.search.passages import Passage, keywords
+from surveyor.search.passages import Passage, halves, keywords
 from surveyor.search.query import Role
 from surveyor.search.snippets import Finder
 from surveyor.search.words import unnumbered, words_of
@@ -139,8 +139,10 @@ class Scorer:
         """Whether the line is the query, with or without its section number. Less if `init` was typed `__init__`."""
         if self._query.text in (line, unnumbered(line)):
             return 1.02 if line == self._query.text else 1.0
-        if not self._lines[line].likeness or self._words not in (words_of(line), words_of(unnumbered(line))):
+        if not self._lines[line].likeness:
             return 0.0
+        if self._words not in (words_of(line), words_of(unnumbered(line))):
+            return 0.8 * (self._words in map(words_of, halves(line)))
         return 0.2 if "_" in self._query.text and "_" not in line else 0.9
 
 

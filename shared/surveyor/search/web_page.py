@@ -13,7 +13,6 @@ from surveyor.search.library import Library
 from surveyor.search.query import MAX_QUERY_LENGTH, parse
 from surveyor.search.results import Copy, Hit, Results
 from surveyor.search.snippets import finder_for
-from surveyor.site.render import render as _site_render
 
 Render = Callable[..., str]
 
@@ -21,9 +20,7 @@ _PER_PAGE = 10
 _SOURCES = {OWN: "Read by this survey", BOOKMARK: "Your bookmark"}
 
 
-def search_page(
-    data: Path, render: Render = _site_render, *, semantic: bool = False
-) -> Callable[[Mapping[str, str]], str]:
+def search_page(data: Path, render: Render, *, semantic: bool = False) -> Callable[[Mapping[str, str]], str]:
     """A private page for the site's server, to be named "search". `render` is the site's, and gives it the same look.
 
     Its fields are `q`, `host` and `page`. With `text`, a digest, it shows that stored text instead.

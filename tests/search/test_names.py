@@ -1,0 +1,96 @@
+"""A name, plain or qualified, leads to its definition, whichever generator wrote the reference."""
+
+import json
+
+import pytest
+
+from surveyor.entries import digest
+from surveyor.search.index import IndexedPage, mirror_file, opened
+from tests.support.corpus import hits
+
+# For each page, its title and then its sections: level, title, anchor and text.
+REFERENCE = {
+    "builtins": ("Built-in Functions", (7, "open", "open", "Gives a stream for a path.")),
+    "archives": (
+        "Archives",
+        (7, "tar.open", "tar.open", "Will open an archive. Call open() to open it, as with open()."),
+        (7, "class tar.Member", "tar.Member", "One entry."),
+        (8, "open", "tar.Member.open", "Will open the entry, as open() does."),
+    ),
+    "types": (
+        "Types",
+        (7, "bytes.strip", "bytes.strip", "Trims the bytes."),
+        (7, "str.strip", "str.strip", "Trims the text."),
+        (7, "class dict", "dict", "A mapping."),
+        (8, "items", "dict.items", "Its pairs."),
+    ),
+    "tutorial": ("Tutorial", (2, "The String open() Method", "use", "Write s.strip(), d.items() or Vec::push.")),
+    "struct.Vec.html": (
+        "Struct std::vec::Vec",
+        (3, "impl<T> Vec<T>", "impl", ""),
+        (4, "pub fn push<U: Into<T>>(&mut self, value: U)", "method.push", "Appends an element."),
+        (3, "impl<T> Iterator for Vec<T>", "impl-Iterator", ""),
+        (4, "fn next(&mut self)", "method.next", "Advances it, giving the next and the next."),
+    ),
+    "struct.Heap.html": ("Struct std::Heap", (4, "pub fn push(&mut self)", "method.push", "Unlike a Vec push.")),
+    "trait.Iterator.html": ("Trait std::Iterator", (4, "fn next(&mut self)", "tymethod.next", "Advances it.")),
+    "lists": ("Erlang -- lists", (4, "foldl(Fun, Acc, List) -> Acc", "foldl-3", "Folds from the left.")),
+    "ets": ("Erlang -- ets", (4, "foldl(Fun, Acc, Table) -> Acc", "foldl-3", "Is like lists:foldl, for a table.")),
+    "StringUtils": ("Class StringUtils", (3, "isBlank", "isBlank(java.lang.String)", "Checks for spaces.")),
+    "src-html/StringUtils.html": ("Source", (1, "StringUtils.isBlank", None, "StringUtils.isBlank(a) " * 9)),
+    "index-all.html": ("Index", (1, "StringUtils.isBlank", None, "StringUtils.isBlank checks for spaces.")),
+    "Data-Fold": ("Data.Fold", (7, "scan'", "v:scan-39-", "A strict scan."), (7, "scan", "v:scan", "Lazily.")),
+    "consts": ("Limits", (7, "LOWEST", "LOWEST", None), (7, "HIGHEST", "HIGHEST", "The two bounds.")),
+    "Path": ("Path Class Reference", (2, "~Path()", "a1", "Frees a Path."), (2, "Path()", "a2", "Makes one.")),
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    with opened(mirror_file(folder, "elsewhere")) as index, index.changing():
+        for path, (title, *parts) in REFERENCE.items():
+            text, sections = "", []
+            for level, heading, anchor, words in [(1, title, None, ""), *parts]:
+                sections.append({"title": heading, "level": level, "anchor": anchor, "start": len(text)})
+                text += "" if words is None else f"{heading}\n\n{words}\n\n"  # None: it shares the next one's line
+            meta = json.dumps({"title": title, "sections": sections}).encode()
+            index.put(IndexedPage(f"https://docs.example/{path}", digest(text.encode()), "", 0), text, meta)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("typed", "link"),
+    [
+        ("open()", "builtins#open"),
+        ("Member.open", "archives#tar.Member.open"),
+        ("s.strip()", "types#str.strip"),
+        ("d.items()", "types#dict.items"),
+        ("my_dict.items()", "types#dict.items"),
+        ("Vec::push", "struct.Vec.html#method.push"),
+        ("std::vec::Vec::push", "struct.Vec.html#method.push"),
+        ("Vec", "struct.Vec.html"),
+        ("next", "trait.Iterator.html#tymethod.next"),
+        ("Vec::next", "struct.Vec.html#method.next"),
+        ("lists:foldl", "lists#foldl-3"),
+        ("ets:foldl/3", "ets#foldl-3"),
+        ("StringUtils.isBlank", "StringUtils#isBlank(java.lang.String)"),
+        ("StringUtils#isBlank(String)", "StringUtils#isBlank(java.lang.String)"),
+        ("Data.Fold.scan", "Data-Fold#v:scan"),
+        ("scan'", "Data-Fold#v:scan-39-"),
+        ("LOWEST", "consts#LOWEST"),
+        ("Path", "Path"),
+        ("Path::Path", "Path#a2"),
+        ("~Path()", "Path#a1"),
+    ],
+)
+def test_the_definition_comes_first(data, typed, link):
+    assert hits(data, typed)[0].link == f"https://docs.example/{link}"
+
+
+def test_a_name_that_shares_its_line_is_shown_with_that_line(data):
+    assert "The two bounds" in hits(data, "LOWEST")[0].snippet
+
+
+def test_documentation_ranks_above_source_listings_and_indexes(data):
+    assert hits(data, "isBlank checks for spaces")[0].url == "https://docs.example/StringUtils"

@@ -14,8 +14,9 @@ from surveyor.search.words import words_of
 
 _TEX_COMMAND = re.compile(r"\\([A-Za-z]+)")
 _SYMBOL = re.compile("[a-z\u0370-\u03ff\u2100-\u214f]")  # a letter as mathematics uses it
+_DIGIT = re.compile(r"\d")
 _TWINS_TRIED = 3  # for one page, among the better hits with its outline
-_LONG_PAGE = 200  # different words
+_LONG_PAGE = 100  # different words
 
 
 class Held(NamedTuple):
@@ -124,5 +125,6 @@ class _Wording(NamedTuple):
         differing = self.words ^ other.words
         if typeset := self.commands != other.commands:
             differing = {word for word in differing - self.commands - other.commands if not _SYMBOL.fullmatch(word)}
+        is_number = str.isdecimal if typeset else _DIGIT.search  # a formula runs digits and letters together
         allowed = 2 * (typeset or len(self.words) > _LONG_PAGE) + typeset * len(self.words) // 100
-        return len(differing) <= allowed and all(map(str.isalpha, differing))
+        return len(differing) <= allowed and not any(map(is_number, differing))

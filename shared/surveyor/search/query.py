@@ -175,7 +175,7 @@ def _with_keywords(terms: list[Term]) -> list[Term]:
         if not _is_stop_word(term) or term.words[0] not in english.KEYWORDS:
             continue
         if any(following.words[0].removesuffix("s") in english.SYNTAX for following in terms[place + 1 : place + 2]):
-            marked[place + 1] = terms[place + 1]._replace(role=Role.FILLER)
+            marked[place + 1] = terms[place + 1]._replace(role=Role.FILLER, alike=tuple(sorted(english.SYNTAX)))
             pair = terms[place : place + 2]
         elif len(terms) == 2 or "`" in term.typed:
             pair = terms if len(terms) == 2 else [term, *terms_of("keyword")]

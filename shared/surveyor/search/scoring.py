@@ -23,6 +23,8 @@ _PHRASE = 0.3  # the whole query is there, word for word
 _EXACT = 0.3  # identifiers are spelt as they were typed
 _HEADING, _TITLE = 0.6, 0.8  # the query and the heading, or the page's title, are much the same words
 _WHOLE_HEADING, _WHOLE_TITLE = 0.8, 2.0  # they are the very same
+_NEEDED = 2.5  # in a query of no more terms, a passage loses the whole share of each that it lacks
+_MOSTLY = 0.65  # a likeness
 _OPENING = 0.65  # the terms are in the page's first lines
 _OPENS_A_LINE = 0.15  # of a definition's worth, for a call that opens a line, or a name that opens a row or an item
 
@@ -74,7 +76,10 @@ class Scorer:
 
     def passage(self, candidate: Candidate) -> float:
         passage, places = candidate.passage, self._places(candidate.words, candidate.passage.text)
-        score = self._bm25(candidate, places) + _PAIRS * self._pairs(places.own)
+        *outer, heading = passage.path.split("\n")
+        in_heading = self._lines[heading].presence
+        in_path = list(map(max, zip(*(self._lines[line].presence for line in (candidate.title, *outer)), strict=True)))
+        score = self._bm25(len(candidate.words), places, in_heading, in_path) + _PAIRS * self._pairs(places.own)
         if (
             len(self._words) > 1
             and all(places.own)
@@ -85,8 +90,9 @@ class Scorer:
         if passage.level:
             score += _FIRST * self._share(places.presence(_FIRST_WORDS))
         if 0 < passage.level < DEFINITION:
-            score += _HEADING * self._lines[passage.heading].likeness + _WHOLE_HEADING * self._is_query(passage.heading)
-        return score
+            score += _HEADING * self._lines[heading].likeness + _WHOLE_HEADING * self._is_query(heading)
+        covered = self._share(map(max, places.presence(), in_heading, in_path))
+        return float(score * covered ** min(_NEEDED / max(len(self._shares), 1), 1))
 
     def title(self, title: str) -> float:
         return _TITLE * self._lines[title].likeness + _WHOLE_TITLE * self._is_query(title)
@@ -114,15 +120,11 @@ class Scorer:
         presence = places.presence()
         return _Line(presence, self._share(presence) * (1 + 2 * matched / len(words)) / 3)
 
-    def _bm25(self, candidate: Candidate, places: _Places) -> float:
-        *outer, heading = candidate.passage.path.split("\n")
-        around = map(max, zip(*(self._lines[line].presence for line in (candidate.title, *outer)), strict=True))
-        length = 1 - _B + _B * max(len(candidate.words), 30) / _USUAL_WORDS
+    def _bm25(self, words: int, places: _Places, in_heading: list[float], in_path: list[float]) -> float:
+        length = 1 - _B + _B * max(words, 30) / _USUAL_WORDS
         score = 0.0
-        for share, own, alike, in_heading, in_path in zip(
-            self._shares, *places, self._lines[heading].presence, around, strict=True
-        ):
-            count = len(own) / length + _IN_HEADING * in_heading + _IN_PATH * in_path
+        for share, own, alike, heading, path in zip(self._shares, *places, in_heading, in_path, strict=True):
+            count = len(own) / length + _IN_HEADING * heading + _IN_PATH * path
             loose = count + len(alike) / length
             score += share * (_K1 + 1) * max(count / (count + _K1), ALIKE * loose / (loose + _K1))
         return score
@@ -141,7 +143,10 @@ class Scorer:
             return 1.02 if line == self._query.text else 1.0
         if not self._lines[line].likeness:
             return 0.0
-        if self._words not in (words_of(line), words_of(unnumbered(line))):
+        words = words_of(unnumbered(line))
+        if self._keywords and self._lines[line].likeness > _MOSTLY and len(words) <= 3:  # `The for statement`
+            return 1.0
+        if self._words not in (words_of(line), words):
             return 0.8 * (self._words in map(words_of, halves(line)))
         return 0.2 if "_" in self._query.text and "_" not in line else 0.9
 

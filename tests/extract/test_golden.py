@@ -29,7 +29,10 @@ SPELLINGS = {
 
 
 def test_these_are_the_pages_of_this_recipe():
-    assert (RECIPES["html"], [page.stem for page in PAGES]) == ("qed-text/3", ["guide", "old", "reference", "standard"])
+    assert (RECIPES["html"], [page.stem for page in PAGES]) == (
+        "qed-text/3",
+        ["api", "guide", "old", "reference", "standard"],
+    )
 
 
 @pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)

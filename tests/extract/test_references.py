@@ -56,7 +56,7 @@ DEFINITIONS = {
     "a term of several blocks": ("<dl><dt id=MAX>MAX<p>The most.</p><dd>9</dl>", ("MAX", "MAX", "MAX")),
     "a word that prose defines": ("<p>A <dfn id=x-lid>lid</dfn> shuts it.", ("lid", "x-lid", "A lid shuts it.")),
     "a heading in a box that links to itself": (
-        "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4></section><p>Opens.",
+        "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4><p>Opens.</section>",
         ("fn open()", "method.open", "#### fn open()"),
     ),
     "the id that the page links to": (

@@ -5,9 +5,20 @@ from functools import cached_property
 from itertools import dropwhile, islice
 from urllib.parse import unquote
 
-from surveyor.extract.boilerplate import is_sign
 from surveyor.extract.class_names import names_content
-from surveyor.extract.dom import HEADINGS, Node, ancestors, ends_its_box, is_blank, starts_its_box, tag_id, tag_ids
+from surveyor.extract.controls import is_sign
+from surveyor.extract.dom import (
+    HEADINGS,
+    TEXT,
+    Node,
+    ancestors,
+    ends_its_box,
+    is_blank,
+    siblings,
+    starts_its_box,
+    tag_id,
+    tag_ids,
+)
 
 _A, _H1 = tag_id("a"), tag_id("h1")
 _IN_A_MARGIN = tag_ids("a span div small button")
@@ -35,12 +46,13 @@ class Anchors:
 
     def from_start_of(self, root: Node) -> list[tuple[str, Node]]:
         """Each id and its element, in order, from the first that is inside the root."""
-        first = root.css_first(_ANCHORS) if self._all else None
-        start = None if first is None else first.mem_id
-        rest = list(dropwhile(lambda pair: pair[1].mem_id != start, self._all))
-        return (
-            rest if len(self._places) == len(self._all) else [pair for pair in rest if self._places[pair[0]] is pair[1]]
-        )
+        rest = self._all
+        if rest and root.mem_id != self._body.mem_id:
+            start = None if (first := root.css_first(_ANCHORS)) is None else first.mem_id
+            rest = list(dropwhile(lambda pair: pair[1].mem_id != start, rest))
+        if len(self._places) == len(self._all):
+            return rest
+        return [(name, node) for name, node in rest if self._places[name] is node]
 
     def own(self, node: Node) -> str | None:
         name = node.id or (node.attributes.get("name") if node.tag_id == _A else None)
@@ -114,20 +126,25 @@ def opens_with_heading(box: Node, name: str) -> bool:
     by its box, which holds nothing after the heading, or else links to itself.
     """
     margin: list[Node] = []
-    for heading in box.iter(include_text=True, skip_empty=True):
-        if heading.tag_id in HEADINGS:
-            break
-        if len(margin) == 3 or heading.tag_id not in _IN_A_MARGIN:
+    heading = box.first_child
+    while heading is not None and (tag := heading.tag_id) not in HEADINGS:
+        if tag == TEXT and not heading.is_empty_text_node:
             return False
-        margin.append(heading)
-    else:
-        return False
-    if not margin or all(map(is_blank, margin)):
-        return True
+        if heading.first_child is not None:
+            if len(margin) == 3 or tag not in _IN_A_MARGIN:
+                return False
+            margin.append(heading)
+        heading = heading.next
+    if heading is None or not margin:
+        return heading is not None
     words = "".join([node.text_lexbor() for node in margin]).strip()
+    if not words:
+        return True
     if len(words) > _LONGEST_MARGIN or names_content(name) or heading.tag_id == _H1:
         return False
-    if ends_its_box(heading) or any(leads_to(link, name) for node in (*margin, heading) for link in node.css("a")):
+    if ends_its_box(heading) or any(
+        leads_to(link, name) for node in (heading, *siblings(heading, before=True)) for link in node.css("a")
+    ):
         margin[0].insert_before(heading, move=True)
         return True
     return False

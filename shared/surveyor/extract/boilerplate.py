@@ -7,20 +7,20 @@ import re
 from itertools import islice, takewhile
 
 from surveyor.extract.class_names import KIND_OF, Kind
+from surveyor.extract.controls import LINE_OF_PROSE, LONGEST_LABEL, is_control_button, is_label, is_popup
 from surveyor.extract.dom import (
     BLOCKS,
+    FLOW,
     HEADINGS,
     Attributes,
     Node,
     ancestors,
     element_before,
-    ends_its_box,
     has,
+    ink,
+    inked,
     is_beside_words,
-    is_blank,
-    is_words,
     siblings,
-    starts_its_box,
     tag_id,
     tag_ids,
 )
@@ -28,9 +28,7 @@ from surveyor.extract.dom import (
 # An element with none of these attributes, and no telling class or tag, needs no judging.
 _TELLING_ATTRIBUTES = frozenset({"role", "hidden", "aria-hidden", "style", "data-as"})
 
-_A, _ABBR, _NAV, _DIV, _P, _SPAN, _TABLE, _HEADER, _FOOTER = map(
-    tag_id, ["a", "abbr", "nav", "div", "p", "span", "table", "header", "footer"]
-)
+_ABBR, _NAV, _DIV, _TABLE, _HEADER, _FOOTER = map(tag_id, ["abbr", "nav", "div", "table", "header", "footer"])
 _BY_TAG = {
     _NAV: Kind.CONTROL,
     _FOOTER: Kind.CHROME,
@@ -65,47 +63,16 @@ _NEVER_HIDDEN = frozenset({Kind.PANEL, Kind.MATHS})
 _BOXES = tag_ids("div table td ul center")
 _BARS = _BOXES | tag_ids("p")
 _SECTIONING = tag_ids("article section blockquote figure")
-_FLOW = HEADINGS | tag_ids("p pre")
 _INLINE = tag_ids("span i font small kbd var cite abbr u mark")
 _QUOTING = tag_ids("blockquote figure")
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I | re.A)
 _PREFORMATTED = re.compile(r"white-space\s*:\s*pre(?![\w-])", re.I | re.A)
-_NOT_INK = b" \t\n\r\f"
 _GRID = re.compile(r"display\s*:\s*grid", re.I | re.A)
 _PAGE_OF_PROSE = 500
-_LINE_OF_PROSE = 100
 
-# One sign, shape, pictograph or glyph of an icon font. No mathematical operator is among them: one may be a name.
-_SIGN = re.compile(
-    "[ \t\n\xa0\u200b]*[#¶§•↩↑↗ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f4ce\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
-)
-_SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
-_NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
-_NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
-_LONGEST_LABEL = 20
-_PAGER_LABEL = re.compile(
-    "(?:Next|Previous|Prev)(?: [Pp]age)?|[上下]一[页頁]|[前次]へ|이전|다음|Anterior|Siguiente|Próximo|Précédent|Suivant"
-    "|Zurück|Weiter|Vorherige|Nächste|Предыдущая|Следующая"
-)
 _LABEL = re.compile(r"[^\0-@]{2,20}(?: [^\0-@]{2,20})?:?")
 _GOES_ELSEWHERE = re.compile(r"\b(?:next|prev(?:ious)?|back|up|return|go|skip|jump)\b|[←«\u2039]", re.I | re.A)
 TITLE_SEPARATOR = re.compile(" [-|·•»/\u2013\u2014:]+ ")
-_POINTS_ONWARD = re.compile(r"row-reverse|text-(?:right|end)|m[ls]-auto|chevron-right")
-_BUTTON_WORDS = re.compile(
-    r"(?:cop(?:y|ied)(?: (?:code(?: block)?|link|page|markdown|to clipboard|(?:as|for) \w+))?"
-    r"|(?:expand|collapse|show|hide)(?: all)?"
-    r"|(?:show|hide|read|load|view|see) (?:more|less|all)|toggle .{1,30}|back to top|scroll to top|on this page"
-    r"|(?:open|close)(?: (?:menu|search|sidebar|in \w+))?|menu|search|share|print|edit|ask ai"
-    r"|(?:run|try|play)(?: (?:it(?: out)?|this|(?:this )?(?:code|example)|online|(?:it )?in (?:the )?\w+))?|playground"
-    r"|(?:click|tap)(?: here)? to \w+(?: \w+){0,3}|(?:show|hide|view|expand) (?:source|code|source code)"
-    r"|(?:show|hide) (?:child \w+|details)|reload|reset|clear|fork|download|(?:next|previous) example"
-    r"|submit|send|cancel|subscribe|sign (?:in|up)|log ?in|accept(?: all)?|reject(?: all)?|(?:give |send )?feedback"
-    r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
-    re.I | re.A,
-)
-_OPERATES_CODE = re.compile(r"[ \n▶►\[]*+(?:run|try|play|edit|copy|open in|source|src|view s)", re.I | re.A)
-_LINE_OF_A_FILE = re.compile(r"#(?:L|line-?)[0-9]+(?:-L?[0-9]+)?$")
-_OF_A_SENTENCE = tag_ids("p td th dt code")
 
 
 class Region:
@@ -141,7 +108,7 @@ class Region:
                 if named or not has(box, "a") or not _is_link_bar(box) or has(box, "[class*=badge]"):
                     continue
                 if not _is_labelled_link(box):
-                    removed.add(_inked(box.text_lexbor()))
+                    removed.add(inked(box.text_lexbor()))
                     box.decompose(recursive=False)
             if removed and step.parent is not None:
                 _remove_closing_bars(step, removed)
@@ -222,7 +189,7 @@ class Region:
         prose, links = _measure(node)
         if prose >= _PAGE_OF_PROSE or has(node, "pre,article p"):
             return False  # a layout box that is named for the sidebar in it
-        if (first := node.css_first("nav,p")) is not None and first.tag_id == _NAV and prose < _LINE_OF_PROSE:
+        if (first := node.css_first("nav,p")) is not None and first.tag_id == _NAV and prose < LINE_OF_PROSE:
             return True
         return links >= prose and links > 0 and not _is_sentence_with_link(node)
 
@@ -233,7 +200,7 @@ class Region:
         before = next((other for other in siblings(contents, before=True) if other.first_child is not None), None)
         if before is None or not self.past_title or contents.tag_id in _BY_TAG:
             return False
-        if before.tag_id not in _FLOW and not (before.mem_id in self._around_title and _is_title_page(before)):
+        if before.tag_id not in FLOW and not (before.mem_id in self._around_title and _is_title_page(before)):
             return False
         return len({link.attrs.sget("href").partition("#")[0] for link in contents.css("a")}) > 1
 
@@ -247,9 +214,10 @@ class Region:
         if not (facts or inside) or _is_mostly_links(header):
             return False
         title = None if header.parser.head is None else header.parser.head.css_first("title")
-        name = "" if title is None else TITLE_SEPARATOR.split(title.text_lexbor())[0].strip()
-        heading = next(iter(self._around_title.values()), None)
-        if name and (heading is None or name not in heading.text_lexbor()):
+        whole = "" if title is None else title.text_lexbor()
+        name = TITLE_SEPARATOR.split(whole)[0].strip()
+        heading = next((node.text_lexbor().strip(" \n#¶") for node in self._around_title.values()), None)
+        if name and (heading is None or not (name in heading or heading in whole)):
             for line in header.css("p,div,span"):
                 if line.mem_id != header.mem_id and line.text_lexbor().strip() == name and not has(line, "a"):
                     line.attrs["class"] = "headertitle"
@@ -267,10 +235,10 @@ class Region:
         if self.landmark or (kind is Kind.HEADER and self.past_title):
             return True
         before = element_before(node)
-        if kind in _MENUS and node.tag_id == _DIV and self.past_title and before and before.tag_id in _FLOW:
+        if kind in _MENUS and node.tag_id == _DIV and self.past_title and before and before.tag_id in FLOW:
             return True  # a box among the paragraphs
         after = next(siblings(node, before=False), None)
-        if node.tag == "aside" and self.past_title and after and (after.tag_id in _FLOW or after.tag == "section"):
+        if node.tag == "aside" and self.past_title and after and (after.tag_id in FLOW or after.tag == "section"):
             return True
         return any(up.tag_id in _SECTIONING for up in ancestors(node))
 
@@ -278,7 +246,7 @@ class Region:
         """Whether something hidden is there to be opened by the reader, rather than to be read by a script."""
         if self.lenient or node.mem_id in self._around_title or attributes.get("hidden") == "until-found":
             return True
-        if not (size := _ink(node.text_lexbor())):
+        if not (size := ink(node.text_lexbor())):
             return False
         if has(node, "pre,table,h1,h2,h3,h4" if size < 300 else "pre,table,h1,h2,h3,h4,p,li"):
             return True
@@ -293,9 +261,9 @@ class Region:
         is_layout = kind in _MENUS and node.tag_id == _DIV
         if self._around_title and node.mem_id not in self._around_title and not (is_layout or has(node, "h1,h2,h3")):
             return False  # a long legal footer under a short page
-        if len(text := node.text_lexbor()) < _LINE_OF_PROSE:
+        if len(text := node.text_lexbor()) < LINE_OF_PROSE:
             return False
-        least = _LINE_OF_PROSE if kind in _MENUS and has(node, "article") else _PAGE_OF_PROSE
+        least = LINE_OF_PROSE if kind in _MENUS and has(node, "article") else _PAGE_OF_PROSE
         if len(text) < least or not has(node, "p,h1,h2,h3,br") or (prose := _measure(node)[0]) < least:
             return False
         if self._prose is None:
@@ -308,7 +276,7 @@ def _remove_closing_bars(step: Node, above: set[bytes]) -> None:
     last = None if step.parent is None else step.parent.last_child
     boxes = [] if last is None else [last, *islice(siblings(last, before=True), 5)]
     for box in takewhile(lambda box: box.mem_id != step.mem_id, boxes):
-        if box.tag_id in _BARS and len(text := box.text_lexbor()) < 2 * _PAGE_OF_PROSE and (words := _inked(text)):
+        if box.tag_id in _BARS and len(text := box.text_lexbor()) < 2 * _PAGE_OF_PROSE and (words := inked(text)):
             turns = _GOES_ELSEWHERE.search(text) and not has(box, "h1,h2,h3,h4,li,code") and len(box.css("a")) > 1
             if (words in above or turns) and _is_link_bar(box):
                 box.decompose(recursive=False)
@@ -321,7 +289,7 @@ def _only_wraps_nav(node: Node) -> bool:
 
 def _is_title_page(box: Node) -> bool:
     """Whether the box that holds the title holds no more than a front page does, such as authors and an abstract."""
-    if _ink(box.text_lexbor()) < _PAGE_OF_PROSE:
+    if ink(box.text_lexbor()) < _PAGE_OF_PROSE:
         return True
     is_content = box.tag_id in _SECTIONING or Kind.BODY in (KIND_OF[box.attrs.get("class")], KIND_OF[box.id])
     return not is_content and not has(box, "pre,article") and len(box.css("h1,h2")) <= 2
@@ -338,7 +306,7 @@ def _is_data_table(node: Node) -> bool:
 def _is_link_bar(box: Node) -> bool:
     """Whether it is mostly links, or several links after a short label."""
     prose, links = _measure(box)
-    return links > 0 and (links >= prose or (prose <= _LONGEST_LABEL and len(box.css("a[href]")) > 3))
+    return links > 0 and (links >= prose or (prose <= LONGEST_LABEL and len(box.css("a[href]")) > 3))
 
 
 def _is_labelled_link(box: Node) -> bool:
@@ -363,18 +331,9 @@ def _is_sentence_with_link(node: Node) -> bool:
 
 def _measure(node: Node) -> tuple[int, int]:
     """How much of its text is prose, and how much is links."""
-    links = _ink("".join([part.text_lexbor() for part in node.css("a[href]")]))
-    unseen = _ink("".join([part.text_lexbor() for part in node.css("script,style,button")]))
-    return _ink(node.text_lexbor()) - links - unseen, links
-
-
-def _ink(text: str) -> int:
-    """The size in bytes, without spaces."""
-    return len(_inked(text))
-
-
-def _inked(text: str) -> bytes:
-    return text.encode().translate(None, _NOT_INK)
+    links = ink("".join([part.text_lexbor() for part in node.css("a[href]")]))
+    unseen = ink("".join([part.text_lexbor() for part in node.css("script,style,button")]))
+    return ink(node.text_lexbor()) - links - unseen, links
 
 
 def _is_misnamed(node: Node, kind: Kind | None) -> bool:
@@ -408,122 +367,9 @@ def _opening_heading(root: Node) -> Node | None:
         return None
     steps = takewhile(lambda step: step.mem_id != root.mem_id, (heading, *ancestors(heading)))
     before = (box for step in steps for box in siblings(step, before=True))
-    return heading if sum(_measure(box)[0] for box in islice(before, 50)) < _LINE_OF_PROSE else None
+    return heading if sum(_measure(box)[0] for box in islice(before, 50)) < LINE_OF_PROSE else None
 
 
 def _is_link(heading: Node) -> bool:
     link = heading.css_first("a[href]") or heading.parent
     return link is not None and link.tag == "a" and "#" not in (link.attrs.get("href") or "#")
-
-
-def is_label(node: Node) -> bool:
-    """Whether something named like a label is as small as one: numbers alone, or a word or two that is not code."""
-    letters = _NOT_LETTERS.sub("", node.text_lexbor())
-    if not letters:
-        return True
-    return len(letters) <= _LONGEST_LABEL and not is_beside_words(node) and not has(node, "p,pre,code,td,li,dt,a[href]")
-
-
-def is_sign(text: str) -> bool:
-    """Whether it is only a sign such as `¶`, which stands for a link or a pop-up."""
-    return _SIGN.fullmatch(text) is not None
-
-
-def is_source_link(words: str) -> bool:
-    return _SOURCE_LINK.fullmatch(words) is not None
-
-
-def only_operates(words: str) -> bool:
-    """Whether the words only say what a control does, as "Copy" and "click to show the source" do."""
-    return _BUTTON_WORDS.fullmatch(" ".join(words.split())) is not None
-
-
-def is_popup(node: Node, kind: Kind | None) -> bool:
-    """Whether an element in a line is no part of that line: a pop-up, or advice on where to click."""
-    if kind is Kind.TOOLTIP:
-        return _is_tooltip(node)
-    if kind is Kind.SWITCH:
-        return is_words(node.first_child) and only_operates(node.text_lexbor())
-    return kind is Kind.POPUP
-
-
-def _is_tooltip(node: Node) -> bool:
-    """In code or a heading, whether it is a pop-up's sign, or a pop-up paired with its word rather than that word."""
-    if node.text_lexbor().startswith("ⓘ"):
-        return True
-    box = node.parent
-    pair = [] if box is None or box.tag_id != _SPAN else list(islice(box.iter(include_text=True), 3))
-    if len(pair) != 2 or len(node.attributes) > 1:
-        return False
-    return next(node.iter(), None) is None and not any(
-        KIND_OF[part.attributes.get("class")] is Kind.POPUP for part in pair
-    )
-
-
-def _leads_to_source(attributes: Attributes, text: str) -> bool:
-    """Whether it is "Source" or "Edit", and leads to a line of a file."""
-    named = is_source_link(text) or text.strip() == "Edit"
-    return named and _LINE_OF_A_FILE.search(attributes.get("href") or "") is not None
-
-
-def _is_beside_code(link: Node, text: str) -> bool:
-    """Whether it is "Run" or the like at the edge of a code block."""
-    if not only_operates(text.strip(" \n▶►»")):
-        return False
-    box = link.parent
-    places = (
-        (link, box) if box is not None and box.tag_id != _P and starts_its_box(link) and ends_its_box(link) else (link,)
-    )
-    neighbours = (next(siblings(place, before=side), None) for place in places for side in (True, False))
-    return not is_beside_words(link) and any(other is not None and other.tag == "pre" for other in neighbours)
-
-
-def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
-    """Whether a link outside any sentence is a heading's anchor, "Edit this page", a pager card or the like."""
-    kind = KIND_OF[attributes.get("class")]
-    if kind is not None and (kind in _NOT_TEXT or (kind is Kind.DECLARATION and is_source_link(text))):
-        return True
-    if len(text) < 40:
-        if ("#" in text or not text.isascii()) and is_sign(text):
-            return "#" in (attributes.get("href") or "")
-        if _OPERATES_CODE.match(text) and (_is_beside_code(link, text) or _leads_to_source(attributes, text)):
-            return True
-    child = link.first_child
-    return child is not None and text != child.text_content and _is_pager_card(link)
-
-
-def _is_pager_card(link: Node) -> bool:
-    """Whether it leads to the previous or next page: by its label, or with no label by its place and its arrow."""
-    box = link.parent
-    if box is None:
-        return False
-    pieces = link.text(separator="\0", skip_empty=True).split("\0")
-    if len(pieces) > 1 and any(_PAGER_LABEL.fullmatch(pieces[end].strip(" \n")) for end in (0, -1)):
-        return True
-    if box.tag_id != _DIV or not has(link, "svg"):
-        return False
-    cards = [card for card in islice(box.iter(include_text=True), 9) if card.tag_id == _A or not is_blank(card)]
-    if len(cards) > 2 or any(card.tag_id != _A for card in cards):
-        return False
-    before = element_before(box)
-    after = "".join(other.text_lexbor() for other in islice(siblings(box, before=False), 20) if other.tag_id in _FLOW)
-    if (before and before.tag_id in HEADINGS) or _ink(after) > _LINE_OF_PROSE:
-        return False  # cards under "Next steps", or in the middle of the text
-    first, last = (card.html or "" for card in (cards[0], cards[-1])) if cards else ("", "")
-    if len(cards) == 1:
-        return "chevron-left" in first or "chevron-right" in first
-    return _POINTS_ONWARD.search(last) is not None and _POINTS_ONWARD.search(first) is None
-
-
-def is_control_button(button: Node) -> bool:
-    """Whether a button only operates the page, as "Copy" does. Sites also put terms, paths and titles in buttons."""
-    parent, attributes = button.parent, button.attributes
-    if parent is None or (is_words(button.prev) and is_words(button.next)):
-        return False
-    if parent.tag_id in HEADINGS:
-        return is_beside_words(button)
-    if not only_operates(button.text_lexbor()):
-        return attributes.get("type") == "submit" or attributes.get("aria-haspopup") in ("menu", "listbox", "true")
-    # A field may be called "search" or "run". Only a copy button is as likely to stand in a cell or a sentence.
-    in_sentence = any(up.tag_id in _OF_A_SENTENCE for up in islice(ancestors(button), 2))
-    return not in_sentence or "onclick" in attributes or button.text_lexbor().strip().startswith("Cop")

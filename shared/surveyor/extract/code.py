@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from surveyor.extract.boilerplate import (
+from surveyor.extract.class_names import KIND_OF, Kind
+from surveyor.extract.controls import (
     is_control_button,
     is_control_link,
     is_label,
@@ -13,7 +14,6 @@ from surveyor.extract.boilerplate import (
     is_source_link,
     only_operates,
 )
-from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.dom import BLOCKS, MARK, TEXT, Attributes, Node, ancestors, has, is_words, tag_id, tag_ids
 from surveyor.extract.markdown import fenced
 
@@ -29,7 +29,7 @@ _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
 _NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[class$=-code-line],[role]"
-_IN_A_SIGNATURE = ":not(span,em,code),[class*=tip],[class*=click]"
+_IN_A_SIGNATURE = ":not(span,em,code),[class*=tip]"
 _SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
 _NOT_CODE = tag_ids("script style svg select textarea nav label")
@@ -70,7 +70,8 @@ def code_block(node: Node) -> CodeBlock:
     # Outside <pre>, a no-break space is how a space is kept, and a newline beside a <br> is only the HTML's layout.
     if not in_pre:
         _drop_layout(node)
-    parts = node.css(_NOT_JUST_COLOUR)
+    found = {part.mem_id: part for part in node.css(_NOT_JUST_COLOUR)}  # one comes for each selector that it matches
+    parts = [part for place, part in found.items() if place != node.mem_id]
     code = _code(node, parts)
     if not in_pre:
         code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).rstrip("\n")
@@ -149,7 +150,7 @@ def signature_text(node: Node) -> tuple[str, list[tuple[str, str]], list[Node]]:
         elif tag in _PARTS_WORDS and part.mem_id != node.mem_id:
             part.insert_before(" ")
     text = node.text_lexbor()
-    if _ADVICE.search(text):
+    if " to " in text and _ADVICE.search(text):
         for part in node.css("span"):
             if _ADVICE.search(words := part.text_lexbor()) and only_operates(words):
                 part.decompose(recursive=False)
@@ -185,7 +186,7 @@ def _code(node: Node, parts: list[Node]) -> str:
     for part in parts:
         if (tag := part.tag_id) == _BR:
             part.replace_with("\n")
-        elif tag != MARK and part.mem_id != node.mem_id:
+        elif tag != MARK:
             attributes = part.attributes
             classes = attributes.get("class")
             if (

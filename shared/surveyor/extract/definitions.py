@@ -10,8 +10,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from surveyor.extract.anchors import is_stable, leads_to, opens_with_heading
-from surveyor.extract.boilerplate import is_sign
 from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
+from surveyor.extract.controls import is_sign
 from surveyor.extract.dom import (
     BLOCKS,
     HEADINGS,
@@ -37,7 +37,7 @@ _UNWRITTEN = tag_ids("script style svg button select nav")
 _LINE_ENDS = BLOCKS | {_BR}
 _NO_ENTRY = frozenset({Kind.CONTROL, Kind.CHROME, Kind.MENU, Kind.CONTENTS, Kind.ADMONITION, Kind.NOTES})
 _MOST_STEPS = 30
-_LONGEST_LINE = 300  # nodes
+_DEEPEST_IN_LINE, _LONGEST_LINE = 60, 300  # nodes
 _LONGEST_DECLARATION = 40  # lines
 _LONGEST_NAME = 100
 _LONGEST_LEAD = 4  # words before the name, such as `public static final int`
@@ -51,6 +51,7 @@ _PART_OF_PAGE = re.compile(r"\b(?:contents?|footer|footnotes|header|container|wr
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
 _PARAMETERS = re.compile(r"(?<=[^(\[])[(\[,].*", re.S)
+_CAPITALISED = re.compile("[A-Z][a-z]+")
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
 _NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
 _ENTRY_CLASS = re.compile(r"\b(?:method|function|member|attribute|property|constant|decl|spec|symbol)\b", re.A)
@@ -73,35 +74,51 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     names: dict[int, Name] = {}
     listings: dict[int, bool] = {}
     for anchor, node in anchors:
-        if (tag := node.tag_id) not in _MAY_DEFINE or _COUNTER.match(anchor):
+        if node.tag_id not in _MAY_DEFINE or not _may_define(node, anchor) or (line := _line_at(node)) is None:
             continue
-        if tag in BLOCKS and (opens_with_heading(node, anchor) or _is_layout(node, anchor)):
+        block = line.block.mem_id
+        if listings.get(block) or not is_stable(anchor):
             continue
-        if tag == _A and "href" in node.attributes and not leads_to(node, anchor):
-            continue  # a use of a name, which its definition links back to
-        if (words := _first_words(node)) is None or not is_stable(anchor) or (place := _place_of(words)) is None:
+        if not 0 < len(title := squeeze(_declared(node, anchor, line) or "")) <= _LONGEST_NAME:
             continue
-        block, inner = place
-        if in_code := block.tag_id == _PRE:
-            if listings.get(block.mem_id) or (tag == _DIV and _is_in_pre(node)):  # a part of a source file
-                continue
-            line = _Line(block, [], words)
-        elif len(before := _along(inner, _MOST_STEPS * 2, before=True)) < _MOST_STEPS * 2:
-            line = _Line(block, [*reversed(before), inner, *_along(inner, _LONGEST_LINE, before=False)], words)
-        else:
-            continue  # far into a paragraph
-        title = squeeze(_declared(node, anchor, line) or "")
-        if not 0 < len(title) <= _LONGEST_NAME:
-            continue
-        if in_code and block.mem_id not in listings and listings.setdefault(block.mem_id, _is_listing(block)):
+        in_code = line.block.tag_id == _PRE
+        if (
+            in_code
+            and block not in listings
+            and listings.setdefault(block, _is_listing(line.block, first=not listings))
+        ):
             continue
         mark = node.parser.create_node(MARK_TAG)
         if in_code:
-            words.insert_before(mark, move=True)
+            line.words.insert_before(mark, move=True)
         else:
             line.nodes[-1].insert_after(mark, move=True)
         names[mark.mem_id] = Name(anchor, title)
     return names
+
+
+def _may_define(node: Node, anchor: str) -> bool:
+    """Rules out most anchors without reading any text."""
+    if not anchor or (anchor[-1] in "0123456789" and _COUNTER.match(anchor)):
+        return False
+    if (tag := node.tag_id) == _DT:
+        return _starts_with_code(node)  # the renderer gives any other term its anchor
+    if tag in BLOCKS:
+        return not opens_with_heading(node, anchor) and not _is_layout(node, anchor)
+    # A link elsewhere is a use of a name, with an id for its definition to link back to.
+    return tag != _A or "href" not in node.attributes or leads_to(node, anchor)
+
+
+def _line_at(node: Node) -> _Line | None:
+    if (words := _first_words(node)) is None or (place := _place_of(words)) is None:
+        return None
+    block, inner = place
+    if block.tag_id == _PRE:
+        is_part_of_a_file = node.tag_id == _DIV and _is_in_pre(node)
+        return None if is_part_of_a_file else _Line(block, [], words)
+    if len(before := _along(inner, _DEEPEST_IN_LINE, before=True)) == _DEEPEST_IN_LINE:
+        return None
+    return _Line(block, [*reversed(before), inner, *_along(inner, _LONGEST_LINE, before=False)], words)
 
 
 def _is_layout(box: Node, anchor: str) -> bool:
@@ -116,7 +133,7 @@ def _first_words(start: Node) -> Node | None:
     """The first text in an anchor or after it. None in or before a heading, or a term with an id of its own."""
     node: Node | None = start
     for _ in range(_MOST_STEPS):
-        if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node.id and not _starts_with_code(node)):
+        if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node is not start and node.id):
             return None
         if tag == TEXT and not node.is_empty_text_node and not is_sign(node.text_content or ""):
             return node
@@ -130,7 +147,9 @@ def _first_words(start: Node) -> Node | None:
 
 
 def _starts_with_code(term: Node) -> bool:
-    first = next(term.iter(include_text=True, skip_empty=True), None)
+    first = term.first_child
+    if first is not None and first.is_empty_text_node:
+        first = first.next
     return first is not None and first.tag_id == _PRE
 
 
@@ -174,12 +193,12 @@ def _is_in_pre(node: Node) -> bool:
     return any(up.tag_id == _PRE for up in islice(ancestors(node), 6))
 
 
-def _is_listing(pre: Node) -> bool:
+def _is_listing(pre: Node, *, first: bool) -> bool:
     """Whether it is a source file rather than a declaration: its lines have anchors, or it is most of a long page."""
     if any(_COUNTER.match(part.id or "") for part in islice(pre.traverse(), 1, 12)):
         return True
     code = pre.text_lexbor()
-    if code.count("\n") <= _LONGEST_DECLARATION:
+    if not first or code.count("\n") <= _LONGEST_DECLARATION:
         return False
     page = next((box for box in ancestors(pre) if box.tag in ("main", "body") or "role" in box.attrs), pre)
     return 3 * len(code) > 2 * len(" ".join(page.text_lexbor().split()))
@@ -304,6 +323,6 @@ def _stands_out(name: str, text: str, line: _Line) -> bool:
         if name in (words := part.text_lexbor()):
             if part.tag_id in _CODE or _is_called_name(part):
                 return not lead.strip() or words.lstrip().startswith(lead) or _DECLARES.match(rest) is not None
-            if part.tag_id in _BOLD and not lead and not name.istitle() and words.strip(" :") == name:
+            if part.tag_id in _BOLD and not lead and not _CAPITALISED.fullmatch(name) and words.strip(" :") == name:
                 return True
     return not lead and "_" in name

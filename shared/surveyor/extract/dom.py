@@ -27,6 +27,7 @@ def tag_ids(names: str) -> frozenset[int]:
 
 
 HEADINGS = tag_ids("h1 h2 h3 h4 h5 h6")
+FLOW = HEADINGS | tag_ids("p pre")
 BLOCKS = HEADINGS | tag_ids(
     "body main article section aside nav header footer div p pre blockquote address center figure figcaption hgroup hr "
     "ul ol menu dir li dl dt dd table caption tr td th details summary form fieldset legend dialog"
@@ -99,6 +100,15 @@ def is_blank(node: Node) -> bool:
         else:
             break
     return not node.text_lexbor().strip(_SPACES)
+
+
+def inked(text: str) -> bytes:
+    """The text without its spaces."""
+    return text.encode().translate(None, b" \t\n\r\f")
+
+
+def ink(text: str) -> int:
+    return len(inked(text))
 
 
 def starts_its_box(node: Node) -> bool:

@@ -13,12 +13,11 @@ from surveyor.extract import markdown, tables
 from surveyor.extract.boilerplate import (
     TELLING_TAGS,
     Region,
-    is_control_button,
-    is_control_link,
     is_hidden,
 )
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.code import code_block, code_span, count_labels_above, is_code_block, signature_text
+from surveyor.extract.controls import is_control_button, is_control_link
 from surveyor.extract.dom import (
     BLOCKS,
     COMMENT,

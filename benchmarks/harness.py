@@ -39,7 +39,7 @@ REFERENCES = {
     "libcommons-lang3-java-doc": Site(_DOC / "libcommons-lang3-java/api"),
     "libghc-lens-doc": Site(_DOC / "libghc-lens-doc/html"),
     "libglib2.0-doc": Site(_DOC / "libglib2.0-doc/glib"),
-    "erlang-doc": Site(_DOC / "erlang-doc", "doc/index.html"),
+    "erlang-doc": Site(_DOC / "erlang-doc", "doc/applications.html"),
     "asciidoctor-doc": Site(_DOC / "asciidoctor-doc/html"),
     "rust-doc": Site(_DOC / "rust-doc/html/std"),
 }

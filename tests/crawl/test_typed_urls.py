@@ -53,6 +53,7 @@ def paste(surveyor, *urls, pages=None, **options):
         ("/docs/api/index.html", ["/docs/api/a", "../b"], "/docs/api/"),
         ("/docs/", ["/", "/blog/"], "/docs/"),
         ("/docs/a.html", [], "/docs/"),
+        ("/api/src-html/org/jar/Jar.html", [], "/api/"),
     ],
 )
 def test_the_manual_around_a_page(seed, links, folder):
@@ -88,6 +89,17 @@ def test_what_was_found_outlasts_the_file_that_knew_nothing_of_it(surveyor, site
     assert surveyor.crawl() == []
     file.write_text(render(surveyor.survey.settings))
     assert load(file) == surveyor.survey.settings
+
+
+def test_a_file_that_does_not_link_to_its_manuals_front_page_leads_there_too(surveyor, site):
+    host = site({"/api/jar.html": page("lid.html"), "/api/": page("guide.html", "/shop")})
+    assert list(paste(surveyor, host.url("/api/jar.html")).outcomes()) == [
+        "/api/jar.html",
+        "/api/",
+        "/api/lid.html",
+        "/api/guide.html",
+    ]
+    assert surveyor.audit() == []
 
 
 def test_nothing_widens_a_files_globs(surveyor, site):

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import combinations
 
-from surveyor.crawler import links, redirects
-from surveyor.crawler.models import Page
+from surveyor.crawler import enqueue, links, redirects
+from surveyor.crawler.models import Discovery, Page
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.responses import Verdict
 from surveyor.crawler.stored_settings import apply_settings
@@ -38,27 +38,30 @@ def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell) -> No
     is_elsewhere = not any(settings.surface.has_origin(urls.parts(url)) for url in sources)
     if sources and is_elsewhere and not urls.secret_parameter(sources[0]):
         tell(f"{page.url} is drawn from {sources[0]}, which is on another host. Add that address to read it.")
-    if not (verdict.hrefs and settings.leaves_free(page.url)):
+    if verdict.hrefs is None or not settings.leaves_free(page.url):
         return
     found = links.resolved(verdict.hrefs, page.url, verdict.base)
     if verdict.outcome == Outcome.REDIRECT:
         target = found[0] if found else page.url
-        is_usable = redirects.is_same_site(page.url, target) and not urls.secret_parameter(target)
-        if settings.site_files and is_usable and _take_in(survey, page, [target, sections.own_folder(target)]):
+        is_new = target not in settings.surface and not urls.secret_parameter(target)
+        may_follow = settings.site_files and is_new and redirects.is_same_site(page.url, target)
+        if may_follow and _take_in(survey, page, [target, sections.own_folder(target)]):
             tell(f"{page.url} leads to {target}, so the survey starts from there.")
-    elif settings.keep_to_sections and not sections.is_below(page.url, page.seed):
+    elif settings.keep_to_sections and (found or verdict.text) and not sections.is_below(page.url, page.seed):
         relative = links.resolved((href for href in verdict.hrefs if href.startswith("../")), page.url, verdict.base)
         folder = sections.manual_around(page.url, found, relative)
-        if folder != sections.own_folder(page.url) and _take_in(survey, page, [folder]):
+        is_wider = f"{folder}*" not in settings.surface and folder != sections.own_folder(page.url)
+        needs_front = sections.unlinked_front(page.url, folder, found)
+        if (is_wider or needs_front) and _take_in(survey, page, [folder]) and is_wider:
             tell(f"{page.url} is one page of a manual, so the survey reads all of {folder}")
+        if needs_front and folder in survey.settings.sections.get(page.seed, ()):
+            enqueue.add_pages(survey, [Discovery(folder, 1, page.seed, survey.clock.now())])
 
 
 def _take_in(survey: Survey, page: Page, addresses: list[str]) -> bool:
-    """False if the first of them is on the surface already, or cannot be put there."""
-    settings, first = survey.settings, addresses[0]
-    if first in settings.surface and (not first.endswith("/") or f"{first}*" in settings.surface):
-        return False
-    with suppress(UsageError):  # as when its host needs an identity, and the seed's did not
+    """The last of them is a folder. False if they were taken in before, or cannot be."""
+    settings = survey.settings
+    with suppress(UsageError):  # as when their host needs an identity, and the seed's did not
         taken = [*settings.sections.get(page.seed, ()), *addresses]
         wider = settings.changed(sections=settings.sections | {page.seed: taken})
         if wider.sections != settings.sections and f"{addresses[-1]}*" in wider.surface:

@@ -94,7 +94,11 @@ def fitting(links: Sequence[str], share: int = 2) -> list[str]:
 
 def add_seeds(survey: Survey) -> None:
     now = survey.clock.now()
-    _until_done(survey, _arrive_some, [Discovery(url, 0, url, now, n) for n, url in enumerate(survey.settings.seeds)])
+    add_pages(survey, [Discovery(url, 0, url, now, n) for n, url in enumerate(survey.settings.seeds)])
+
+
+def add_pages(survey: Survey, pages: list[Discovery]) -> None:
+    _until_done(survey, _arrive_some, pages)
 
 
 def after_visit(
@@ -170,7 +174,7 @@ def _in_parts(others: Others) -> Iterator[dict[str, LeftOut | None]]:
 def settle(survey: Survey, note: PendingLinks) -> None:
     """Put a note's links in the frontier. The note is deleted last, so after a crash this is simply done again."""
     if not note.part and (page := survey.page(note.url)):
-        _until_done(survey, _arrive_some, _arrivals(survey.policy, page, note.since))
+        add_pages(survey, _arrivals(survey.policy, page, note.since))
     if note.dropped:
         _until_done(survey, partial(_drop_some, note.url), list(note.others))
     else:

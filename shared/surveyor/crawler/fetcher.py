@@ -19,6 +19,7 @@ from surveyor.crawler import (
     adapt,
     enqueue,
     frontier,
+    other_formats,
     outages,
     parking,
     politeness,
@@ -224,6 +225,8 @@ class Fetcher:
             raise LookupError(f"{url} was requested, but is not in the frontier")
         if adapt.is_first_answer(page):
             verdict = self._adapt(claim, response, page, verdict)
+        elif behind := other_formats.seed_behind(survey, page, verdict):
+            adapt.find_section(survey, *behind, self._tell)
         rewritten, shared = self._compare_short_text(page, verdict)
         files = _files_of(verdict)
         to_put = {name: data for name, data in files.items() if not (claim.files_intact and name in page.latest_files)}

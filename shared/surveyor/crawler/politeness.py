@@ -98,12 +98,12 @@ def take(txn: Transaction, host: Host, url: str, purpose: Purpose, **details: An
         "inflation": MAX_INFLATION,
         "start_by": txn.now + START_SECONDS,
         "formats": settings.formats,
+        "private_ok": host.name in settings.may_be_private,
     }
     request = Request(
         url=url,
         user_agent=settings.identity.agent(purpose),
         timeout_seconds=settings.limits.timeout_seconds,
-        private_ok=host.name in settings.may_be_private,
         **usual | details,
     )
     return Claim(host.name, host.lease.token, request)

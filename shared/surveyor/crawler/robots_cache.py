@@ -100,7 +100,10 @@ def begin(name: str, max_losses: int, txn: Transaction) -> Claim | Later | None:
         _conclude(origin, Answer(closed="result_lost"), Response(began=now, ended=now))
         return None
     size = max(limits.max_bytes, robots.MAX_ROBOTS_BYTES)
-    claim = politeness.take(txn, host, url, Purpose.ROBOTS, max_bytes=size, inflation=1, any_type=True)
+    # Only a private origin's robots.txt may lead to a private address.
+    private_ok = txn.policy.settings.may_be_private >= {host.name, home.name}
+    details = {"max_bytes": size, "inflation": 1, "any_type": True, "private_ok": private_ok}
+    claim = politeness.take(txn, host, url, Purpose.ROBOTS, **details)
     return replace(claim, wanted=Wanted.ROBOTS, origin=name)
 
 

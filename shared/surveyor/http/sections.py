@@ -8,6 +8,7 @@ from surveyor.http import editions, urls
 
 _NEARLY_ALL = 0.9
 _FILE = re.compile(r"\.(?:[A-Za-z]{2,5}|markdown)$")  # `index.html` is a file, but `3.11` and `v2.x` are folders
+_LISTINGS = re.compile(r"/(?:_modules|src-html|src|source)/")  # they lie beside their manual, and seldom link to it
 
 
 def own_folder(url: str) -> str:
@@ -37,6 +38,10 @@ def manual_around(page: str, links: Sequence[str], relative: Sequence[str]) -> s
     chapter decides: half of the links choose the top folder, and nearly all of those choose a folder within it.
     The folder also holds every relative link, since a generator writes those only within its own manual.
     """
+    if editions.aside(page) == editions.Aside.SOURCE and (
+        listing := _LISTINGS.search(page, len(urls.parts(page).origin))
+    ):
+        return page[: listing.start() + 1]
     if any(is_below(link, page) for link in links):
         return own_folder(page)
     folders = _folders_down_to(page)
@@ -52,6 +57,12 @@ def manual_around(page: str, links: Sequence[str], relative: Sequence[str]) -> s
     own = held(folders[0], relative)
     fitting = [f for f in folders if held(f, links) >= _NEARLY_ALL * inside and held(f, relative) == own]
     return fitting[-1]
+
+
+def unlinked_front(page: str, folder: str, links: Sequence[str]) -> bool:
+    """Whether the page is a file of a manual whose front page it does not link to, as when scripts draw the menu."""
+    fronts = {folder, f"{folder}index.html", f"{folder}index.htm"}
+    return re.search(r"(?<!/index)\.html?$", page) is not None and fronts.isdisjoint(links)
 
 
 def _folders_down_to(page: str) -> list[str]:

@@ -126,7 +126,7 @@ class _PageNumbers(dict[str, int]):
 
 class _LinkGraph:
     def __init__(self) -> None:
-        self.roots: set[int] = set()  # seeds and sitemaps
+        self.roots: set[int] = set()  # seeds, their sections and sitemaps
         self.redirects: defaultdict[int, set[int]] = defaultdict(set)
         self._links: dict[int, array[int]] = {}
 
@@ -203,7 +203,8 @@ class Conduct:
         limits = dict.fromkeys(("max_bytes", "delay_factor", "max_crawl_delay_seconds"), 0) | settings["limits"]
         limits |= {name: settings.get(name, False) for name in ("site_files", "follow_lastmod")}
         insort(self._eras[-1].limits, _Limits(moment, *(limits[name] for name in _Limits._fields[1:])))
-        self._graph.roots.update(self._pages[seed] for seed in settings["seeds"])
+        for starts in (settings["seeds"], *settings.get("sections", {}).values()):
+            self._graph.roots.update(map(self._pages.__getitem__, starts))
 
     def _see_links(self, index: int, moment: float, entry: Entry) -> None:
         page, era = self._pages[entry["url"]], len(self._eras) - 1

@@ -77,6 +77,7 @@ class _Settings(TypedDict):
     seeds: _Urls
     limits: _Limits
     site_files: NotRequired[bool]
+    sections: NotRequired[dict[_Url, _Urls]]
     follow_lastmod: NotRequired[bool]
     publish: NotRequired[bool]
     uses: NotRequired[Annotated[list[_Word], Field(fail_fast=True)]]

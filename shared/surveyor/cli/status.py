@@ -81,7 +81,7 @@ def _gather(home: Home, stamping: Stamping | None) -> dict[str, Any]:
         "public": home.source,
         "state": state,
         "detail": "The stack is paused until it is deployed with Paused=false." if home.paused else phase.detail,
-        "next_try_at": phase.next_try_at,
+        "next_try_at": None if phase.next_try_at is None else max(phase.next_try_at, now),
         "read": sum(report.read for report in reports),
         "waiting": sum(report.waiting for report in reports),
         "skipped": sum(sum(report.skipped.values()) for report in reports),

@@ -151,7 +151,7 @@ async function requests(head, host) {
     await listing(host, journals(chosen), "Show older requests"),
     el(
       "p.note.after",
-      "Your log may also have a page that one person asked for privately, or a request whose answer we lost in a crash.",
+      "Your log may also have what one person asked for privately, or a request whose answer we lost in a crash.",
     ),
   );
 }

@@ -89,7 +89,8 @@ class Surface {
     if (secret) return `its parameter ${secret} looks like a credential, and none is ever sent`;
     // The source of a script-only page may lie outside the globs. Any other such page is set aside.
     const isSource = this.follow_sources && isKnown && state !== "outside";
-    const found = (await banned(parts, host)) ?? (await forbidden(parts, host)) ?? this.#objection(url, parts, isSource);
+    const refusal = (await banned(parts, host)) ?? (await forbidden(parts, host));
+    const found = refusal ?? this.#objection(url, parts, isSource);
     const path = parts.target.split("?")[0];
     const isAsset = (this.patterns.asset.test(path) && !NAMED_LIKE_A_TYPE.test(path)) || path.startsWith("/cdn-cgi/");
     if (found || isKnown || !isAsset) return found;

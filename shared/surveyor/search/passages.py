@@ -22,7 +22,7 @@ _MAX_TITLE_LENGTH = 300
 _MAX_LEVEL = 12
 _MANY_LINKS = 300
 ASIDE_WEIGHT = 0.3  # of an index or a source listing, which defines no name
-_WEIGHTS = {Aside.RELEASE_NOTES: 0.7, Aside.INDEX: ASIDE_WEIGHT, Aside.SOURCE: ASIDE_WEIGHT, None: 1.0}
+_WEIGHTS = {Aside.RELEASE_NOTES: 0.6, Aside.INDEX: ASIDE_WEIGHT, Aside.SOURCE: ASIDE_WEIGHT, None: 1.0}
 
 _KEYWORDS = english.KEYWORDS | set(map(str.upper, english.KEYWORDS))
 _TITLES = {

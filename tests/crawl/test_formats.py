@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from surveyor import open_data, verify_receipt
+from surveyor import crawl, open_data, refresh, verify_receipt
 from surveyor.crawler.withdrawal import withdraw
 from surveyor.ledger.history import NoText
 from tests.support.corpus import copy, revisit
@@ -113,6 +113,14 @@ def test_a_shell_deep_in_a_manual_gives_all_that_its_llms_txt_lists(serve, surve
     assert held(surveyor, docs) == sorted([*routes, "/docs/llms.txt"])
 
 
+def test_a_shell_deep_in_a_manual_gives_the_manual_that_its_alternate_links_to(serve, surveyor):
+    paths = ["/docs/guide/start", "/docs/guide/next", "/docs/api/fees"]
+    routes = {path: shell(f'<link rel="alternate" type="text/markdown" href="{path}.md">') for path in paths}
+    docs = serve(routes | {f"{path}.md": markdown(path[-4:], *paths) for path in paths})
+    surveyor.crawl_whole(docs.url(paths[0]))
+    assert held(surveyor, docs) == sorted(f"{path}.md" for path in paths)
+
+
 def test_a_page_whose_html_gives_a_text_is_never_fetched_again_as_markdown(serve, surveyor):
     """Neither by its own links, nor by the llms.txt to which another page leads, even if that is read first."""
     chain = {f"/p{n}": page(f"/p{n + 1}" if n < 3 else "/last", f"/p{n}.md", text=words(n)) for n in range(1, 4)}
@@ -193,6 +201,21 @@ def test_a_specification_is_read_wherever_it_lies_and_nothing_else_outside_the_s
     surveyor.crawl_whole(docs.url(seed))
     assert "/openapi.json" in held(surveyor, docs) and "/" not in docs.paths
     assert found(surveyor.path, "zqorders") == [docs.url("/openapi.json#get-orders")]
+
+
+def test_refreshing_a_shell_reads_its_source_again(serve, tmp_path):
+    docs = serve({"/docs": SWAGGER, "/openapi.json": specification()})
+    crawl(docs.url("/docs"), tmp_path, cooldown=0)
+    docs.routes["/openapi.json"] = specification("Count the zqcups")
+    refresh(docs.url("/docs"), tmp_path)
+    assert found(tmp_path, "zqcups")
+
+
+def test_a_source_on_another_host_is_named_and_not_requested(serve, site, tmp_path):
+    other = site()
+    docs = serve({"/docs": shell(f'<redoc spec-url="{other.url("/a.json")}"></redoc>')})
+    assert other.url("/a.json") in crawl(docs.url("/docs"), tmp_path, cooldown=0).notes[0]
+    assert other.paths == []
 
 
 def test_other_json_is_no_page(serve, surveyor):
@@ -326,3 +349,9 @@ def test_recover_keeps_a_source_that_was_read_after_the_backup(serve, surveyor, 
     recovered = Surveyor(backup, surveyor.clock)
     assert recovered.survey.page(docs.url("/openapi.json")).parked is None
     assert held(recovered, docs) == ["/openapi.json"]
+
+
+def test_read_takes_a_file_or_the_source_of_a_shell(serve, tmp_path):
+    docs = serve({"/docs": SWAGGER, "/openapi.json": specification(), "/a.md": markdown("alpha")})
+    for path, word in (("/a.md", "zqalpha"), ("/docs", "zqorders")):
+        assert word in command("read", docs.url(path), "--data", tmp_path / "data", "--cooldown", 0).stdout

@@ -140,12 +140,9 @@ class FormatRules:
 
     def _twins(self, addresses: Iterable[str], endings: tuple[str, ...]) -> dict[str, list[Page]]:
         """For each address, the known pages that differ from it only by such an ending."""
-        forms = {url: [_stem(url) + ending for ending in endings] for url in addresses}
-        forms = {
-            url: [each for each in all_ if each.startswith(urls.parts(url).origin + "/")] for url, all_ in forms.items()
-        }
-        rows = self._rows([each for all_ in forms.values() for each in all_])
-        return {url: [rows[each] for each in all_ if each in rows] for url, all_ in forms.items()}
+        forms = {url: _forms(url, endings) for url in addresses}
+        rows = self._rows([each for of_one in forms.values() for each in of_one])
+        return {url: [rows[each] for each in of_one if each in rows] for url, of_one in forms.items()}
 
     def _rows(self, addresses: list[str]) -> dict[str, Page]:
         """In the same order."""
@@ -172,6 +169,12 @@ def _stem(url: str) -> str:
     """What `/guide/`, `/guide.html`, `/guide.md` and `/guide/index.md` have in common."""
     origin, _, _, target = urls.parts(url)
     return url if "?" in target else origin + _ENDING.sub("", target, count=1)
+
+
+def _forms(url: str, endings: tuple[str, ...]) -> list[str]:
+    """A host's root has no name to which `.md` could be added."""
+    stem = _stem(url)
+    return [stem + ending for ending in endings if ending.startswith("/") or stem != urls.parts(url).origin]
 
 
 def _folders(url: str) -> list[str]:

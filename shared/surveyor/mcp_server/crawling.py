@@ -30,6 +30,7 @@ from surveyor.http.surface import Surface
 from surveyor.local import LocalHome
 from surveyor.mcp_server.interest import Interest
 from surveyor.search.query import Query
+from surveyor.search.scope import place_named
 from surveyor.settings import IdentityMissing, Settings, Use, contact_identity, refuse_secret
 from surveyor.store.folder import Folder, locked
 
@@ -281,11 +282,10 @@ class Crawling:
 
 
 def _place(typed: str) -> tuple[str, str]:
-    """The host and any port that `--private-host` names."""
-    if (url := urls.typed(typed)) is None:
+    """The host that `--private-host` names, and its port if that was written."""
+    if (place := place_named(typed)) is None or not place.host:
         raise UsageError(f"--private-host takes HOST or HOST:PORT, not {typed[:200]!r}")
-    has_port = typed.rstrip("/").endswith((":80", ":443"))
-    return urls.parts(url).host, f":{typed.rstrip('/').rpartition(':')[2]}" if has_port else urls.parts(url).port
+    return place.host, f":{place.port}" if place.port else ""
 
 
 def _port(parts: urls.Parts) -> str:
@@ -311,7 +311,8 @@ def _operators_refusal(survey: Survey, url: str) -> str | None:
     settings, host = survey.settings, survey.host(urls.parts(url).host)
     if survey.policy.bans(host).covers(url):
         return "the operator withdrew it"
-    objection = Surface([urls.parts(url).origin + "/?"], [], settings.include, settings.exclude).objection(url)
+    other_seed = urls.parts(url).origin + "/?"  # puts the origin on the surface, and exempts no page
+    objection = Surface([other_seed], [], settings.include, settings.exclude).objection(url)
     return objection and objection.detail
 
 

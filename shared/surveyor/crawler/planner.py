@@ -7,7 +7,7 @@ from functools import partial
 
 from surveyor.clock import MINUTE
 from surveyor.crawler import enqueue, frontier, parking, politeness, review, schedule, stored_settings, withdrawal
-from surveyor.crawler.frontier import Frontier
+from surveyor.crawler.frontier import Frontier, Scope
 from surveyor.crawler.models import TICK, Host, Job, Page, Tick
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.survey import Survey
@@ -60,7 +60,7 @@ def tidy(survey: Survey, seconds: float = _TIDY_SECONDS) -> bool:
     return enqueue.settle_all(survey, until) and moved and all(reviewed) and not stored_settings.end_relinking(survey)
 
 
-def plan(survey: Survey, queue: Queue, each: Each = map) -> Tick | None:
+def plan(survey: Survey, queue: Queue, each: Each = map, scope: Scope | None = None) -> Tick | None:
     """Spend one tick's budget. None if this tick's is already spent, as when its event is delivered twice.
 
     The hosts' queues are read through `each`, so it may use threads only if the table allows that.
@@ -69,12 +69,12 @@ def plan(survey: Survey, queue: Queue, each: Each = map) -> Tick | None:
         return None
     tidy(survey)
     now = survey.clock.now()
-    hosts = sorted(survey.hosts(), key=lambda host: (host.tick, host.spent))
+    hosts = sorted(survey.hosts(), key=lambda host: (not host.asked, host.tick, host.spent))
     shares: list[_Share] = []
     for start in range(0, len(hosts), _HOSTS_AT_ONCE):
         _read_rules(survey.policy, some := hosts[start : start + _HOSTS_AT_ONCE])
         shares += filter(None, (_share(survey.policy, host, now) for host in some))
-    _allot(survey, shares, now, each)
+    _allot(survey, shares, now, each, scope or Scope())
     jobs = list(_jobs(survey.limits.tick_seconds, shares, now))
     # Dying after this write leaves slots unused, and their pages still first in their queues.
     tick = survey.atomically(lambda txn: _claim(survey, txn, hosts, [job for job, _ in jobs], now))
@@ -133,7 +133,8 @@ def _share(policy: Policy, host: Host, now: float) -> _Share | None:
     origins = sorted({*frontier.open_origins(policy, host, now), *hopeful})
     files = len(stale) + len(frontier.origins_with_sitemaps_due(policy, host, origins, now + start))
     cycle = gap + host.elapsed
-    room = math.ceil((window - start) / cycle) - files if cycle else limits.pages_per_tick
+    # Sitemaps take no room, since the first of them waits for the linked pages.
+    room = math.ceil((window - start) / cycle) - len(stale) if cycle else limits.pages_per_tick
     return _Share(host, start, cycle, files, room if origins else 0, origins)
 
 
@@ -142,11 +143,11 @@ def _read_rules(policy: Policy, hosts: Sequence[Host]) -> None:
         policy.read_ahead(hosts)
 
 
-def _allot(survey: Survey, shares: list[_Share], now: float, each: Each) -> None:
+def _allot(survey: Survey, shares: list[_Share], now: float, each: Each, scope: Scope) -> None:
     """Hosts take slots in turn, the longest unserved first. What is left goes to hosts about to learn new links."""
 
     def look(even_share: int, share: _Share) -> list[str]:
-        queues = Frontier(survey.table, survey.policy, share.host, now)
+        queues = Frontier(survey.table, survey.policy, share.host, now, scope=scope)
         share.sought = min(share.room, max(share.slots + even_share, 2 * share.sought))
         share.pages = queues.ready(share.origins, share.sought)
         return queues.outdated

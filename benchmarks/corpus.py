@@ -42,9 +42,10 @@ SITES = {
     "erlang": DOCS / "erlang-doc",
     "rust": DOCS / "rust-doc/html",
     "sqlite": DOCS / "sqlite3",
+    "glib": DOCS / "libglib2.0-doc",
 }
 _FOLDERS = {"rust": ("std", "alloc", "book", "src/alloc", "src/std")}  # the whole of it has 32,000 pages
-_HELD_OUT = "sqlite"  # the ranking was not tuned on it
+_HELD_OUT = "glib"  # the ranking was not tuned on it
 # Model-written and model-labelled, each before its site was first searched.
 _QUERIES = Path(__file__).with_name("queries.jsonl")
 _NAMES_OF_A_KIND, _NAMES_SEED = 200, 1  # the ranking was tuned on the names of seed 0
@@ -69,7 +70,9 @@ console.log(JSON.stringify(answers));
 """
 
 
-def site_pages(root: Path, folders: Iterable[str] = ("",)) -> Pages:
+def site_pages(root: Path, folders: Iterable[str] = ()) -> Pages:
+    """Those in some of its folders, or else all. `rglob` would pass over a folder that is a link."""
+    folders = folders or ["", *(each.name for each in root.iterdir() if each.is_symlink() and each.is_dir())]
     files = sorted(file for folder in folders for file in (root / folder).rglob("*.html"))
     read = ((f"/{file.relative_to(root)}", read_page(file.read_bytes())) for file in files)
     return {path: (page.text, page.metadata) for path, page in read if page.text and page.metadata}
@@ -134,7 +137,7 @@ def question_rows(shared: Path, scratch: Path, *, semantic: bool, peers: bool) -
     for site, root in SITES.items():
         if not root.exists() or not (asked := [query for query in queries if query["site"] == site]):
             continue
-        pages, data = site_pages(root, _FOLDERS.get(site, ("",))), scratch / site
+        pages, data = site_pages(root, _FOLDERS.get(site, ())), scratch / site
         yield f"Indexing the {site} docs", "", f"{1000 * index_site(pages, data) / len(pages):.2f} ms of CPU a page"
         engines = {"Surveyor": ours(data, semantic=False)}
         if peers:
@@ -155,11 +158,7 @@ def name_rows(scratch: Path) -> Iterator[Row]:
     for number, (reference, (root, listed)) in enumerate(names.NAMED.items()):
         if not root.exists():
             continue
-        folders = [
-            "",
-            *(each.name for each in root.iterdir() if each.is_symlink() and each.is_dir()),
-        ]  # `rglob` skips these
-        index_site(site_pages(root, folders), data := scratch / f"reference-{number}")
+        index_site(site_pages(root), data := scratch / f"reference-{number}")
         shares = {
             kind: [_finds(data, query, root, places) for query, places in queries.items()]
             for kind, queries in names.sample(listed(), _NAMES_OF_A_KIND, _NAMES_SEED).items()

@@ -103,3 +103,9 @@ def test_a_manual_in_one_page_is_searched_by_section(tmp_path):
         "Manual > Widget 640",
     ]
     assert {hit.section[-3:] for hit in hits(tmp_path, "zq100x zq400x zq700x")} == {"100", "400", "700"}
+
+
+def test_a_section_counts_for_its_own_page_and_not_for_the_manual_in_one_page(tmp_path):
+    parts = {f"part{n}": f"# Part {n}\n\nOn brewing {n}. {'Steep the leaves, then pour. ' * 5}\n\n" for n in range(9)}
+    index_pages(tmp_path, {"print": "".join(parts.values())} | parts)
+    assert found(tmp_path, "brewing leaves")[-1] == "https://docs.example/print"

@@ -196,8 +196,9 @@ def _with_alike(terms: list[Term]) -> list[Term]:
         if word:
             pairs = (plain[start : start + 2] for start in (place - 1, place) if 0 <= start < len(terms) - 1)
             joined = ["".join(pair) for pair in pairs if all(pair) and english.STOP_WORDS.isdisjoint(pair)]
+            adjective = [word[:-2]] if word.endswith("ly") and len(word) > 6 else []  # the stemmer leaves `strictly`
             role = Role.FILLER if word in english.FILLERS else term.role
-            term = term._replace(role=role, alike=(*_synonyms().get(stem_of[word], ()), *joined))
+            term = term._replace(role=role, alike=(*_synonyms().get(stem_of[word], ()), *joined, *adjective))
         marked.append(term)
     return marked
 

@@ -21,6 +21,7 @@ _READ_FROM_A_PAGE = 4
 _READ_FOR_A_NAME = 4  # more from each page, which may define it several times
 _BOOK, _READ_FROM_BOOKS = 300, 40  # passages
 _LOW_WEIGHT = 0.8
+_SAME_WORDS, _MUCH_LONGER = 20, 8  # at the start of two passages, and times as many passages in a page
 _OPENINGS_READ, _OPENING_LENGTH = 30, 600  # pages, and characters of each
 
 _NEXT_BEST = (1, 0.35, 0.17, 0.08)  # what a page's passages count for, best first
@@ -108,14 +109,28 @@ def _best_of_each_page(keys: Iterable[int]) -> dict[int, int]:
 
 
 def _scored(passages: dict[int, Held], matches: Matches, meaning: Meaning | None) -> list[Ranked]:
-    candidates = list(starmap(_candidate, passages.items()))
+    candidates, name = list(starmap(_candidate, passages.items())), matches.query.name
+    if not (name and name.parts[1:]):  # many classes have a method with the same words
+        candidates = _without_reprints(candidates, passages)
     scorer, by_page = Scorer(matches, candidates), defaultdict(list)
     for each in candidates:
         score = scorer.passage(each) + (_MEANING * max(meaning.similarity(each.key), 0) if meaning else 0)
         by_page[passages[each.key]].append((score, each))
-    ranked = [each for page in by_page.items() for each in _page_scores(*page, scorer, matches.query.name)]
+    ranked = [each for page in by_page.items() for each in _page_scores(*page, scorer, name)]
     pages = sorted((each for each in ranked if not each.further), key=_best_first)
     return sorted([*_with_openings(pages, scorer), *(each for each in ranked if each.further)], key=_best_first)
+
+
+def _without_reprints(candidates: list[Candidate], pages: dict[int, Held]) -> list[Candidate]:
+    """Many manuals come both in parts and all in one page. A passage that both have counts only for the part."""
+    lengths = [pages[each.key].page.passages for each in candidates]
+    openings = [tuple(each.words[:_SAME_WORDS]) for each in candidates]
+    shortest = {opening: length for length, opening in sorted(zip(lengths, openings, strict=True), reverse=True)}
+    return [
+        each
+        for each, length, opening in zip(candidates, lengths, openings, strict=True)
+        if len(opening) < _SAME_WORDS or length < _MUCH_LONGER * shortest[opening]
+    ]
 
 
 def _best_first(each: Ranked) -> tuple[float, str]:

@@ -18,7 +18,7 @@ def docs(site, surveyor):
         routes[f"/jar/{version}/"] = about(f"lids in {version}", f"/jar/{version}/late", title=f"Jar {version}")
     docs = site(routes | {f"{path}late": about("zqlate") for path in routes})
     seeds = list(map(docs.url, routes))
-    surveyor.crawl(*seeds, pages=3, include=[f"{seed}*" for seed in seeds])
+    surveyor.crawl(*seeds, pages=3, keep_to_sections=True)
     return docs
 
 

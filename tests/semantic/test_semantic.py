@@ -17,7 +17,7 @@ PAGES = {
     "mail": "# Messages\n\nSend email through an SMTP server.\n",
     "time": "# Clocks\n\nSuspend the calling thread for a number of seconds.\n",
 }
-QUESTION = "delete folder recursively"
+QUESTION = "wipe subfolders recursively"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -36,5 +36,6 @@ def test_eight_fetchers_racing_on_duplicated_messages_never_break_a_cooldown(dep
         assert len(site.paths) == len(set(site.paths))
     requested = sorted(site.url(path) for site in sites for path in site.paths[1:])
     assert len(requested) == PAGES
-    assert sorted(row.entry["url"] for row in outbox.waiting(survey.table, 100) if "url" in row.entry) == requested
+    logged = sorted(row.entry["url"] for row in outbox.waiting(survey.table, 100) if "url" in row.entry)
+    assert logged == sorted([*requested, *(site.url("/robots.txt") for site in sites)])
     assert stack.messages("DeadLetterQueueUrl") == 0

@@ -48,7 +48,7 @@ def test_each_function_does_its_work_on_its_event(built, python, stack, handbook
     assert handbook.paths == ["/robots.txt", "/"]
     (key,) = stack.wiring().survey().files.keys("text/")
     assert key == f"text/{digest(anonymous(f'{stack.url}/{key}')[2])}"
-    assert anonymous(f"{stack.url}/ledger/checkpoint")[2].splitlines()[1] == b"2"  # the settings, and the visit
+    assert anonymous(f"{stack.url}/ledger/checkpoint")[2].splitlines()[1] == b"3"  # settings, robots.txt and the visit
     logged = [json.loads(line) for line in (tmp_path / "Fetcher").read_text().splitlines() if line.startswith("{")]
     assert [(line["url"], line["outcome"]) for line in logged] == [(handbook.url(), "read")]
 

@@ -160,3 +160,10 @@ def test_a_snippet_shows_where_the_words_come_together():
 @given(st.text("aİß é合c+#_\n"), st.text("aİß é合c+#_", max_size=8))
 def test_marking_changes_no_character(text, typed):
     assert "".join(piece.text for piece in finder_for(parse(typed).terms, [text]).marked(text)) == text
+
+
+@pytest.mark.parametrize("run", ["-", "->", ".", "("])
+def test_a_long_run_of_signs_is_no_name(data, run):
+    """A pattern that backtracks would take minutes over these."""
+    typed = f"fee{run * 990} burns"
+    assert parse(typed).name is None and names(data, typed)[0] == "fees"

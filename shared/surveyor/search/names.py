@@ -13,7 +13,8 @@ DEFINITION = 7  # the lowest `level` of a section that defines a name
 _NAME = re.compile(r"[\w$]+(?:(?:[.#-]|::?)[\w$]+)*")
 _AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*→")
 _QUALIFIER = re.compile(r"[.#]|::?|->")
-_TYPED = re.compile(r"\W*?([\w$][\w$.:#/>-]*?)(?:/\d)?[^\w\s(]*(\([^()]*\))?[^\w\s]*")
+_TYPED = re.compile(r"[^\w$]*+([\w$]++(?:[.:#/>-]++[\w$]++)*+)[^\w\s(]*+(\([^()]*+\))?[^\w\s]*+")
+_ARITY = re.compile(r"/\d$")
 _OVERLOAD = re.compile(r"-\d+$|\(.*")  # at the end of an anchor
 _INHERITED = re.compile(r"(?m)^(?:(?:unsafe )?impl\b.* for |Methods from |Blanket Impl|.*\b[Ii]nherited\b)")
 
@@ -36,7 +37,7 @@ class TypedName(NamedTuple):
     def of(cls, text: str) -> "TypedName | None":
         """The identifier that a query consists of, if it does."""
         found = _TYPED.fullmatch(text)
-        parts = tuple(filter(None, _parts(found[1]))) if found else ()
+        parts = tuple(filter(None, _parts(_ARITY.sub("", found[1])))) if found else ()
         return cls(parts, _marks(text, parts[-1]), bool(found[2])) if found and parts else None
 
 

@@ -49,7 +49,7 @@ class Crawl:
         """The sections to which the settings limit it, sorted. None lies within another."""
         from surveyor.settings import validate  # slow to import, and a search does not need it
 
-        globs = validate(self._settings).globs
+        globs = validate(self._settings, "the stored settings", stored=True).globs
         found: list[str] = []
         for folder in sorted(glob[1] for glob in map(_SECTION_GLOB.fullmatch, globs) if glob):
             if not found or not folder.startswith(found[-1]):

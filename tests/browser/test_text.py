@@ -96,7 +96,7 @@ def test_hostile_titles_urls_and_rules_are_inert_on_every_page(surveyor, site, b
     assert shlex.split(verify)[2] == url
     host = browse(f"host.html?name={docs.host}")
     expect(host.locator(".rules td")).to_have_text(f"Disallow: /{markup}")
-    expect(host.locator("#fetched a").first).to_have_text(url.removeprefix(docs.origin))
+    expect(host.locator("#requests td a").first).to_have_text(url.removeprefix(docs.origin))
     expect(browse("changes.html").locator("tbody a").first).to_have_text(url.removeprefix("http://"))
     graph = browse("graph.html")
     graph.locator("button.choice").click()

@@ -16,6 +16,7 @@ NAMES = (
     "ledger",
     "site",
     "corpus",
+    "agent",
     "export",
     "aws",
     "training",

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from surveyor.clock import Clock
 from surveyor.configure import Options, Tell, remember, settings_for
-from surveyor.crawler import freshness
+from surveyor.crawler import freshness, outages
 from surveyor.crawler.models import HELD, WAITING, Page, pages_of
 from surveyor.crawler.runner import Runner, Watcher
+from surveyor.crawler.status import explain
 from surveyor.crawler.stored_settings import apply_settings
 from surveyor.crawler.survey import Survey
 from surveyor.demo import folder
@@ -37,7 +38,7 @@ class Run:
     outcomes: dict[str, int]  # of its visits
     pages: int  # that the survey now holds
     waiting: int  # new pages, and pages that were asked for, which a later crawl will read
-    notes: list[str]  # what the command would have said of the settings, such as a use that was given up
+    notes: list[str]  # what the command would have said, such as a use that was given up or why nothing is held
 
 
 def crawl(
@@ -75,6 +76,9 @@ def _run(home: LocalHome, notes: list[str], *, pages: int | None = None, asked_o
     hosts = list(home.survey.hosts())
     held = sum(host.tally.get(HELD, 0) for host in hosts)
     waiting = sum(max(host.tally.get(WAITING, 0), host.asked) for host in hosts)
+    for seed in () if held else home.survey.settings.seeds[:3]:
+        notes.append(f"{seed}: {explain(home.survey, seed).because}")
+    notes += not_refreshed(home.survey) if asked_only else ()
     return Run({str(outcome): count for outcome, count in watcher.outcomes.items()}, held, waiting, notes)
 
 
@@ -84,7 +88,7 @@ def _path(given: Folder) -> Path:
 
 def typed_seeds(typed: str | Sequence[str]) -> list[str]:
     """The normalised forms of URLs as people type them."""
-    texts = [typed] if isinstance(typed, str) else typed
+    texts = [typed] if isinstance(typed, str) else list(typed)
     if glob := next((text for text in texts if text.rstrip().endswith("*")), None):
         raise UsageError(f"{glob[:200]!r} is a glob, and a seed is one page. Give any page of the section.")
     return [addresses.required(text) for text in texts]
@@ -152,13 +156,28 @@ def ask_for(survey: Survey, urls: Sequence[str], tell: Tell, *, prefix: bool = F
         raise UsageError("--prefix needs a URL")
     for url in urls:
         if next(freshness.pages_named(survey, [url], prefix=prefix), None) is None:
-            missing = f"no page that begins with {url} has been requested" if prefix else f"{url} is not in the survey"
+            missing = f"no page at or below {url} has been requested" if prefix else f"{url} is not in the survey"
             raise UsageError(f"{missing}. To add it: surveyor crawl {url}")
-    counts: Counter[str] = freshness.ask_for(survey, freshness.pages_named(survey, urls, prefix=prefix))
+    counts: Counter[str] = freshness.ask_for(
+        survey, freshness.pages_named(survey, urls, prefix=prefix), named=bool(urls) and not prefix
+    )
     asked = counts.pop("asked", 0)
     for cause, number in counts.items() if urls else ():
         tell(f"{number:,} of them will not be requested ({cause}). `surveyor why URL` says why.")
     return asked
+
+
+def not_refreshed(survey: Survey) -> list[str]:
+    """A line for each host with pages that were asked for and still wait."""
+    outage = (
+        "Three pages in a row refused us, as in an outage, so these wait a day at most. Name a page to read it now."
+    )
+    return [
+        f"{host.name}: {host.asked:,} could not be requested yet. "
+        + (outage if outages.is_held(host, survey.clock.now()) else "`surveyor status` says why.")
+        for host in survey.hosts()
+        if host.asked
+    ]
 
 
 @contextmanager

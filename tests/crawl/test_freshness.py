@@ -6,8 +6,8 @@ import surveyor as api
 from surveyor.clock import DAY, rfc3339
 from surveyor.crawler import freshness
 from surveyor.errors import UsageError
-from surveyor.operate import ask_for
-from tests.support.sites import Answer, page, robots, words
+from surveyor.operate import ask_for, not_refreshed
+from tests.support.sites import NOINDEX, Answer, page, redirect, robots, words
 from tests.support.surveys import command, json_lines
 
 
@@ -152,3 +152,36 @@ def test_a_source_on_another_host_is_named_and_not_requested(surveyor, site):
     other = site()
     [told] = surveyor.crawl_whole(site({"/docs": swagger(other.url("/api.json"))}).url("/docs")).told
     assert f"is drawn from {other.url('/api.json')}" in told and not other.paths
+
+
+def test_refresh_gets_the_ticks_budget_while_other_hosts_have_pages_waiting(surveyor, site):
+    hosts = [site({"/": page("/a", "/b")}) for _ in range(3)]
+    surveyor.crawl(*(host.url() for host in hosts), pages=3, limits={"tick_seconds": 180, "pages_per_tick": 2})
+    assert [len(refresh(surveyor, host.url())) for host in hosts] == [1, 1, 1]
+
+
+def test_a_refresh_during_an_outage_leaves_a_ledger_that_passes_audit(surveyor, site, clock):
+    host = site({"/": page(text=words(1, 300))})
+    surveyor.crawl(host.url())
+    host.routes["/"] = page(title="Wartung", text="Bald wieder da.")
+    clock.pass_days(14.1)
+    surveyor.live(DAY / 5)
+    assert len(refresh(surveyor)) == len(surveyor.live(DAY)) == 1 and surveyor.audit() == []
+
+
+def test_refreshing_everything_during_an_outage_deletes_three_pages_at_most(surveyor, site):
+    paths = [f"/{n}" for n in range(8)]
+    host = site({"/": page(*paths)})
+    surveyor.crawl(host.url())
+    host.routes |= dict.fromkeys(["/", *paths], page(title="Wartung", text="Bald wieder da.", head=NOINDEX))
+    assert len(refresh(surveyor)) == 3 and "as in an outage" in not_refreshed(surveyor.survey)[0]
+    assert len(refresh(surveyor, *list(surveyor.current())[:1])) == 1 and len(surveyor.current()) == 5
+    surveyor.live(1.1 * DAY)
+    assert surveyor.current() == {} and surveyor.audit() == []
+
+
+def test_refresh_follows_a_redirect_old_or_new(surveyor, site):
+    host = site({"/a": redirect("/a/")})
+    surveyor.crawl(host.url("/a"))
+    host.routes["/a/"] = redirect("/b")
+    assert refresh(surveyor, host.url("/a")).outcomes() == {"/a": "redirect", "/a/": "redirect", "/b": "read"}

@@ -193,3 +193,15 @@ def test_a_sitemap_on_another_host_is_read_if_that_is_on_the_surface(surveyor, s
     surveyor.crawl_whole(docs.url(), *[files.url()] * on_surface)
     assert ("/unlinked" in docs.paths, bool(files.paths)) == (on_surface, on_surface)
     assert surveyor.audit() == []
+
+
+def test_a_challenge_on_a_sitemap_pauses_the_host(surveyor, site):
+    host = site({"/1.xml": Answer(status=403, headers={"cf-mitigated": "challenge"})})
+    host.routes["/robots.txt"] = robots(f"Sitemap: {host.url('/1.xml')}\nSitemap: {host.url('/2.xml')}")
+    surveyor.crawl_whole(host.url())
+    assert host.paths[-1] == "/1.xml"
+
+
+def test_a_host_with_room_for_one_request_a_tick_is_read(surveyor, site):
+    host = site({"/robots.txt": robots("User-agent: *\nCrawl-delay: 60"), "/": page("/a")})
+    assert len(surveyor.crawl(host.url(), site_files=True, limits={"tick_seconds": 60})) == 2

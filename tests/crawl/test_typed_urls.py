@@ -53,6 +53,8 @@ def paste(surveyor, *urls, pages=None, **options):
         ("/docs/api/index.html", ["/docs/api/a", "../b"], "/docs/api/"),
         ("/docs/", ["/", "/blog/"], "/docs/"),
         ("/docs/a.html", [], "/docs/"),
+        ("/guide/a", ["/guide/b", "/"], "/guide/"),
+        ("/docs/start/a", ["/docs/start/b", "/docs/api", *(f"/footer-{n}" for n in range(9))], "/docs/"),
         ("/api/src-html/org/jar/Jar.html", [], "/api/"),
     ],
 )
@@ -216,3 +218,41 @@ def test_a_run_is_one_pass_however_soon_pages_fall_due(surveyor, site, tick):
     assert len(surveyor.crawl(pages=100)) == 13 and host.paths.count("/sitemap.xml") == 1
     surveyor.clock.sleep(60)
     assert len(surveyor.crawl(pages=100)) == 13
+
+
+@pytest.mark.parametrize("at_first", [True, False])
+def test_an_outage_does_not_widen_the_section(surveyor, site, clock, at_first):
+    outage = redirect("/maintenance.html", 302)
+    host = site({"/docs": outage if at_first else redirect("/docs/"), "/docs/": page("a", "/shop")})
+    paste(surveyor, host.url("/docs"))
+    host.routes["/docs"] = outage if at_first else redirect("/status/", 302)
+    clock.pass_days(15)
+    paste(surveyor)
+    assert surveyor.survey.settings.globs == [host.url("/docs/*")] and not surveyor.survey.settings.sections
+
+
+@pytest.mark.parametrize(("seed", "read"), [("/docs/start/a", 4), ("/docs/api", 2)])
+def test_where_scripts_draw_the_menu_the_sitemap_shows_the_manual(surveyor, site, seed, read):
+    host, listed = (
+        site(),
+        ["/docs/start/a", "/docs/start/b", "/docs/api", "/docs/api/c", *(f"/shop/{n}" for n in range(9))],
+    )
+    host.routes["/sitemap.xml"] = Answer("\n".join(map(host.url, listed)))
+    assert len(paste(surveyor, host.url(seed))) == read and surveyor.audit() == []
+
+
+def test_numbered_versions_of_a_manual_without_a_number_come_last(surveyor, site):
+    host = site({"/docs/a": page("/docs/2.x/a", "/docs/1.x/a", "/docs/b", "/docs/c")})
+    assert list(paste(surveyor, host.url("/docs/a")).outcomes())[:3] == ["/docs/a", "/docs/b", "/docs/c"]
+
+
+def test_a_use_is_given_up_for_where_the_seed_redirects(surveyor, site):
+    host = site(
+        {"/robots.txt": robots("User-agent: *\nContent-Signal: /docs/ ai-train=no"), "/docs": redirect("/docs/a")}
+    )
+    assert paste(surveyor, host.url("/docs")).outcomes()["/docs/a"] == "read"
+
+
+def test_a_refusal_of_ai_names_the_survey_that_could_read_the_site(surveyor, site):
+    [told] = paste(surveyor, site({"/": page(headers={"X-Robots-Tag": "noai"})}).url()).told
+    assert "surveyor crawl --uses search; surveyor refresh" in told

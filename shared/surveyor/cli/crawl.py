@@ -134,7 +134,7 @@ def crawl(
 @commands.command()
 def refresh(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The pages. Without any, all.")] = None,
-    prefix: Annotated[bool, typer.Option("--prefix", help="Every page whose address begins with a URL.")] = False,
+    prefix: Annotated[bool, typer.Option("--prefix", help="Every page at or below each URL.")] = False,
     data: Data = DEFAULT_DATA,
     stack: Stack = None,
 ) -> None:
@@ -152,8 +152,8 @@ def refresh(
     asked = operate.ask_for(home.survey, addresses, note, prefix=prefix)
     note(f"Refreshing {count(asked, 'page')}.")
     _run(home, Purpose.CRAWL, asked_only=True)
-    if left := sum(host.asked for host in home.survey.hosts()):
-        say(f"{count(left, 'page')} could not be requested yet. `surveyor status` says why.")
+    for line in (left := operate.not_refreshed(home.survey)):
+        say(line)
     if left or (addresses and not asked):
         raise typer.Exit(SurveyorError.exit_code)
 

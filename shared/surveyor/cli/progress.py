@@ -222,7 +222,7 @@ def _why_nothing_is_held(survey: Survey, now: float) -> Iterator[str]:
         yield ""
         yield from explanation_lines(explain(survey, seed), now)
     yield ""
-    yield "After mending a site of your own, `surveyor refresh` asks again."
+    yield "`surveyor refresh` asks for pages again. robots.txt is read again only after robots_ttl_hours."
 
 
 def _until(report: HostReport, page_at: float, now: float) -> str:

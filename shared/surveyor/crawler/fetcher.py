@@ -44,7 +44,7 @@ from surveyor.entries import Outcome, digest
 from surveyor.errors import StoreError
 from surveyor.extract import worker
 from surveyor.http import urls
-from surveyor.http.messages import Response
+from surveyor.http.messages import TEMPORARY_STATUSES, Response
 from surveyor.settings import Purpose
 from surveyor.store.layout import meta_key, text_key
 
@@ -195,7 +195,9 @@ class Fetcher:
         elif verdict:
             return self._record_page(claim, response, verdict)
         elif claim.wanted == Wanted.SITEMAP:
-            found = site_files.read_sitemap(self._policy, survey.host(claim.host), claim, response)
+            found, host = site_files.read_sitemap(self._policy, claim, response), survey.host(claim.host)
+            adapt.find_sections_in_sitemap(survey, host, list(found.pages), self._tell)
+            found = site_files.on_surface(self._policy, host, claim.origin, found)
             self._settle(survey.atomically(partial(site_files.finish_sitemap, claim, response, found)))
         else:
             record_rules(survey, claim, response, self._extract)
@@ -265,7 +267,7 @@ class Fetcher:
         if verdict.outcome == Outcome.OPTED_OUT:
             adapt.give_up_uses(self._survey, page.url, lambda policy: bool(under(policy).refusal), self._tell)
             verdict = under(self._policy)  # another seed may have narrowed the survey too
-        adapt.find_section(self._survey, page, verdict, self._tell)
+        adapt.find_section(self._survey, page, verdict, self._tell, for_now=response.status in TEMPORARY_STATUSES)
         return verdict
 
     def _compare_short_text(self, page: Page, verdict: Verdict) -> tuple[bool, bool]:

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 
 from surveyor.crawler import robots_cache, schedule
-from surveyor.crawler.models import Early, Host, Origin, Page, Tier, new_queue, page_key, pages_of
+from surveyor.crawler.models import Bans, Early, Host, Origin, Page, Tier, new_queue, page_key, pages_of
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.survey import Survey
 from surveyor.crawler.transaction import Transaction
@@ -29,39 +29,52 @@ _WAITING_LOOKED_AT = 20_000
 
 
 def pages_named(survey: Survey, addresses: Sequence[str], *, prefix: bool) -> Iterator[Page]:
-    """The survey's pages at those addresses, or below them. With no address, all that have been requested."""
+    """The pages at those addresses, or below them as for a withdrawal. With no address, all that were requested."""
     if addresses and not prefix:
         for url in addresses:
             yield from islice(filter(None, map(survey.page, urls.spellings(url))), 1)
         return
-    starts = tuple(url.partition("://")[2] for url in addresses)
     for host in survey.hosts():
-        if not addresses or any(urls.parts(url).host == host.name for url in addresses):
+        below = Bans(host.name, prefixes=[Bans.mark(url) for url in addresses if urls.parts(url).host == host.name])
+        if below.prefixes or not addresses:
             pages = (page for page in scan(survey.table, Page, pages_of(host.name)) if page.ended_at)
-            yield from (page for page in pages if not starts or page.url.partition("://")[2].startswith(starts))
+            yield from (page for page in pages if not addresses or below.covers(page.url))
 
 
-def ask_for(survey: Survey, pages: Iterable[Page]) -> Counter[str]:
+def ask_for(survey: Survey, pages: Iterable[Page], *, named: bool = True) -> Counter[str]:
     """Have these pages requested before all others, once each. Counts them under "asked", or what keeps them out."""
     wanted: dict[str, str] = {}
-
-    for named in pages:
-        todo = [named]
+    for first in pages:
+        todo = [first]
         while todo:
             if (page := todo.pop()).url not in wanted:
                 wanted[page.url] = page.left_out or page.parked or "asked"
-                todo += _sources(survey, page)
-    _change_each(survey, list(wanted), lambda page: setattr(page, "early", Early.REFRESH))
+                todo += _behind(survey, page)
+
+    def ask(page: Page) -> None:
+        page.early, page.named = Early.REFRESH, named
+
+    _change_each(survey, list(wanted), ask)
     retry_unreached(survey)
     return Counter(wanted.values())
 
 
-def _sources(survey: Survey, page: Page) -> list[Page]:
-    """A page with no text of its own stands for the files that it is drawn from."""
-    linked = filter(None, map(survey.page, page.links if page.outcome == Outcome.NO_TEXT else ()))
+def _behind(survey: Survey, page: Page) -> list[Page]:
+    """A page with no text of its own stands for where it leads, or for the files that it is drawn from."""
+    has_none = page.outcome in (Outcome.NO_TEXT, Outcome.REDIRECT)
     return [
-        each for each in linked if each.beyond or named_format(each.url) or format_read_by(each.recipe) != Format.HTML
+        each
+        for each in filter(None, map(survey.page, page.links if has_none else ()))
+        if page.moved_to or each.beyond or named_format(each.url) or format_read_by(each.recipe) != Format.HTML
     ]
+
+
+def follow_move(txn: Transaction, before: Page, page: Page) -> None:
+    """A page that was asked for has moved to a new address, so that is what is wanted."""
+    target = txn.page(page.moved_to) if before.is_asked and page.moved_to else None
+    if target and target.is_queued and target.ended_at is None:
+        target.early = Early.REFRESH
+        txn.put_page(target)
 
 
 def retry_unreached(survey: Survey) -> None:
@@ -114,7 +127,7 @@ def note_date(txn: Transaction, host: Host, page: Page, date: int) -> None:
     state, limits = host.origin(urls.parts(page.url).origin).sitemaps, txn.policy.limits
     if date <= page.lastmod or not txn.policy.settings.follow_lastmod:
         return
-    is_retried = 0 < page.failures < schedule.FAILED_FOR_GOOD
+    is_retried = 0 < page.failures < schedule.FAILED_FOR_GOOD and page.surprised_at is None
     if page.ended_at and (page.lastmod or date > page.ended_at) and not (is_retried or page.early or page.parked):
         if (not page.lastmod and txn.now < page.ended_at + limits.robots_ttl_seconds) or (state and state.probes == 0):
             return  # the next round finds the same date

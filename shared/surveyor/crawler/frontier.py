@@ -119,7 +119,12 @@ class Frontier:
 
     def _asked(self, origins: list[str], count: int) -> list[Page]:
         heads = [head for name in origins for head in ((new_queue(name), ASKED_RANK), (due_queue(name), due_rank(0)))]
-        return [page for queue, up_to in heads for page in self._first(queue, count, up_to) if page.is_asked]
+        return [
+            page
+            for queue, up_to in heads
+            for page in self._first(queue, count, up_to)
+            if page.is_asked and self.is_ready(page)
+        ]
 
     def _new(self, origins: list[str], count: int) -> list[Page]:
         queues = (new_queue(origin) for origin in origins if WAITING in self.host.tally)
@@ -131,12 +136,14 @@ class Frontier:
         up_to = due_rank(0 if held else self.now)
         pages = [page for origin in origins for page in self._first(due_queue(origin), count, up_to)]
         pages += [page for page in self._surprising(origins) if page.due_at and self.is_ready(page)] if held else []
+        pages = [page for page in pages if not outages.must_wait(self.host, page, self.now)]
         due = (page for page in pages if self.now >= (page.due_at or 0) and self._is_in_scope(page))
         return sorted(due, key=lambda page: page.due_at or 0)
 
     def _surprising(self, origins: list[str]) -> list[Page]:
         pages = (decode(Page, body) for body in self.table.get_many(map(page_key, self.host.surprises)).values())
-        return [page for page in pages if page.is_queued and urls.parts(page.url).origin in origins]
+        queued = (page for page in pages if page.is_queued and self._is_in_scope(page))
+        return [page for page in queued if urls.parts(page.url).origin in origins]
 
     def _first(self, queue: str, count: int, up_to: str = LAST_RANK) -> list[Page]:
         if (queue, count, up_to) not in self._heads:

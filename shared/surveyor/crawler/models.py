@@ -145,7 +145,7 @@ class Origin:
     unreached: int = 0  # tries in a row that made no connection
     tdm: TdmState | None = None
     sitemaps: SitemapState | None = None
-    lent: list[str] = field(default_factory=list)  # its sitemaps that another origin's robots.txt names
+    lent: dict[str, float] = field(default_factory=dict)  # its sitemaps, with when another origin last named each
     false_dates: int = 0  # see freshness.py
 
 
@@ -183,8 +183,10 @@ class Host(Record):
     # See outages.py and shapes.py
     surprises: list[str] = field(default_factory=list)  # the pages whose revisits were the latest surprises in a row
     held_until: float = 0.0  # other revisits wait for those pages
+    hold_deleted: bool = False  # the surprise that began the hold was a withdrawal
     last_short: tuple[str, str] | None = None  # the start of the latest short text's digest, and its page if new
     shapes: dict[str, int] = field(default_factory=dict)  # how much of its budget each shape of address has spent
+    strained: list[str] = field(default_factory=list)  # those that spent it all, and have not won half of it back
 
     @property
     def key(self) -> Key:
@@ -369,6 +371,7 @@ class Schedule:
     ended_at: float | None = None  # of its last request
     due_at: float | None = None  # `schedule.due_at`, as of its last visit or review
     early: Early | None = None
+    named: bool = False  # the refresh is for this very address, and not for a whole section
     failures: int = 0
     too_large_for: int = 0  # the `max_bytes` that its last response was over
     surprised_at: float | None = None  # while its answer may still be an outage's: when it first gave that answer
@@ -451,7 +454,7 @@ class Page(Validators, Holdings, Outlinks, LastVisit, Schedule, Discovery, Recor
         origin = urls.parts(self.url).origin
         if self.due_at is None:
             return QueuePosition(new_queue(origin), ASKED_RANK if self.is_asked else self.rank)
-        return QueuePosition(due_queue(origin), due_rank(self.due_at))
+        return QueuePosition(due_queue(origin), ASKED_RANK if self.named else due_rank(self.due_at))
 
     @property
     def is_queued(self) -> bool:

@@ -18,6 +18,8 @@ def tiers(seed: str, parent: Discovery | None, links: Sequence[str]) -> list[Tie
     own = parent and parent.tier != Tier.OTHER_EDITION and parent.url
     (version, language), (own_version, own_language) = _edition(seed), _edition(own or seed)
     best = min(filter(None, (_edition(url)[0] for url in links)), key=editions.version_order, default="")
+    if parent and any(each.version and each.after and each.page == parent.url for each in map(editions.edition, links)):
+        best = ""  # this very page has other versions, so the one without a number is the current one
     # A seed may redirect to another name for its version, as from `stable` to `3.1`.
     versions = {"", version, own_version} if version or own_version or (parent and not own) else {"", best}
     languages = {"", language, own_language} if language or own_language else {"", _USUAL_LANGUAGE}

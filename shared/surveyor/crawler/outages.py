@@ -10,7 +10,7 @@ from surveyor.crawler import schedule, shapes, wording
 from surveyor.crawler.models import Host, Page
 from surveyor.crawler.responses import Verdict
 from surveyor.crawler.transaction import Transaction
-from surveyor.current import state_after
+from surveyor.current import State, state_after
 from surveyor.entries import Outcome
 from surveyor.http.messages import TEMPORARY_STATUSES, Response
 
@@ -69,11 +69,12 @@ def note_answer(host: Host, before: Page, page: Page, verdict: Verdict, now: flo
         elif before.is_current and not is_held(host, now):
             host.surprises = []
     elif before.is_current and before.surprised_at is None and page.surprised_at is not None:
-        has_waited = (before.due_at or 0) <= host.held_until <= now  # through one hold, and so begins no other
+        # A page that has waited through one hold begins no other.
+        has_waited = (before.due_at or before.ended_at or 0) <= host.held_until <= now
         if len(host.surprises) < SURPRISES and not has_waited:
             host.surprises = [*host.surprises, page.url]
             if len(host.surprises) == SURPRISES:
-                host.held_until = now + schedule.OUTAGE_SECONDS
+                host.held_until, host.hold_deleted = now + schedule.OUTAGE_SECONDS, page.state == State.WITHDRAWN
 
 
 def is_held(host: Host, now: float) -> bool:
@@ -82,7 +83,9 @@ def is_held(host: Host, now: float) -> bool:
 
 
 def must_wait(host: Host, page: Page, now: float) -> bool:
-    return bool(page.due_at) and is_held(host, now) and page.url not in host.surprises
+    """A refresh of many pages waits only if the outage, should it be one, would delete their texts."""
+    is_revisit = bool(page.due_at) or (page.is_asked and page.is_current and host.hold_deleted and not page.named)
+    return is_revisit and is_held(host, now) and page.url not in host.surprises
 
 
 def retry_twin(txn: Transaction, url: str | None) -> None:

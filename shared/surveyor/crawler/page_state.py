@@ -44,7 +44,7 @@ def next_state(before: Page, visit: Visit, limits: Limits) -> Next:
         page.ended_at, page.failures = at, before.failures + 1
     else:
         return Next(page, released)
-    page.early = page.early if visit.reason == "to_session" else None
+    page.early, page.named = (page.early, page.named) if visit.reason == "to_session" else (None, False)
     page.too_large_for = limits.max_bytes if visit.outcome == Outcome.TOO_LARGE else 0
     page.due_at = schedule.due_at(page, limits)
     return Next(page, released)

@@ -133,7 +133,7 @@ def release(txn: Transaction, host: Host, response: Response | None, *, challeng
         host.elapsed = round(response.ended - response.began, 3)
         if response.status in PAUSING_STATUSES:
             pause(host, response.ended + pause_seconds(response.headers, response.ended), f"status_{response.status}")
-        if challenged:
+        if challenged or is_challenge(response.headers):
             pause(host, response.ended + DEFAULT_PAUSE_SECONDS, "challenge")
     txn.put(host)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cache, partial
 
-from surveyor.crawler import enqueue, parking, shapes, withdrawal
+from surveyor.crawler import enqueue, parking, withdrawal
 from surveyor.crawler.models import Host, LeftOut, Page, pages_of
 from surveyor.crawler.policy import Policy, origin_files
 from surveyor.crawler.survey import Survey
@@ -16,8 +16,7 @@ _PAGES_AT_ONCE = 200
 
 def _rules_in_force(policy: Policy, host: Host) -> str:
     files = sorted((name, found) for name, origin in host.origins.items() if (found := origin_files(origin)))
-    spent = shapes.spent_shapes(host), shapes.spent_shapes(host, shapes.BUDGET + shapes.OVERDRAFT)
-    return policy.scope + fingerprint(files, host.bans, spent, policy.relinking)
+    return policy.scope + fingerprint(files, host.bans, host.strained, policy.relinking)
 
 
 def is_due(policy: Policy, host: Host) -> bool:

@@ -201,7 +201,11 @@ class Runner:
     def _tick(self) -> None:
         survey = self._survey
         if survey.settings.has_budget:
-            tick = planner.plan(survey, self._agenda) if self._now() >= self._next_tick() else None
+            tick = (
+                planner.plan(survey, self._agenda, scope=self._fetcher.scope)
+                if self._now() >= self._next_tick()
+                else None
+            )
             self._tick_at = self._next_tick() if tick is None else tick.next_at
         else:
             self._tick_at = math.inf

@@ -37,10 +37,10 @@ def due_at(page: Page, limits: Limits) -> float | None:
         return 0.0
     if 0 < page.too_large_for < limits.max_bytes or page.early:
         return page.ended_at
-    if page.slowed:
-        return page.ended_at + SLOWED_REVISITS * limits.revisit_seconds
-    wait = backoff_seconds(page.failures, limits.revisit_seconds) if page.failures else limits.revisit_seconds
-    if page.surprised_at is not None:
+    usual = limits.revisit_seconds * (SLOWED_REVISITS if page.slowed else 1)
+    is_surprised = page.surprised_at is not None
+    wait = backoff_seconds(page.failures, usual) if page.failures and not (page.slowed and is_surprised) else usual
+    if page.surprised_at is not None and not page.slowed:  # a made-up series gives one short text again and again
         wait = min(wait, limits.revisit_seconds, _until(page.surprised_at + OUTAGE_SECONDS, page.ended_at))
     if page.moved_for_now and page.state == State.MOVED and (page.texts or page.redirects):
         wait = min(wait, _until(page.moved_at + LASTING_SECONDS, page.ended_at))
@@ -91,14 +91,3 @@ def rules_at(origin: Origin, settings: Settings, now: float) -> float:
     """When the next request for robots.txt or tdmrep.json is due. The second is read only under fresh robots rules."""
     robots, tdm = robots_at(origin, settings.limits), tdmrep_at(origin, settings)
     return min(robots, tdm) if max(tdm, now) < robots_fresh_until(origin, settings.limits) else robots
-
-
-def sitemaps_at(origin: Origin, settings: Settings, scope: str) -> float:
-    """When the next sitemap is due, or infinity if this survey reads none. A new `scope` starts a new round."""
-    state, limits = origin.sitemaps, settings.limits
-    if not settings.site_files:
-        return math.inf
-    if state is None or not state.ended or state.scope != scope:
-        return 0.0
-    retry = limits.robots_ttl_seconds if state.failed or settings.follow_lastmod else math.inf
-    return state.began_at + min(limits.revisit_seconds, retry)

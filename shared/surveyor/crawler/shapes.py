@@ -75,8 +75,8 @@ def is_slowed(host: Host, page: Page) -> bool:
     return page.ended_at is not None and not page.novel and spent_shape(host, page) is not None
 
 
-def spent_shapes(host: Host, budget: int = BUDGET) -> list[str]:
-    return sorted(shape for shape, spent in host.shapes.items() if spent >= budget)
+def spent_shapes(host: Host) -> list[str]:
+    return sorted(shape for shape, spent in host.shapes.items() if spent >= BUDGET)
 
 
 def charge(host: Host, page: Discovery, *, novel: bool) -> None:
@@ -85,6 +85,10 @@ def charge(host: Host, page: Discovery, *, novel: bool) -> None:
             host.shapes[shape] = spent
     while len(host.shapes) > _SHAPES_KEPT:
         del host.shapes[min(host.shapes, key=host.shapes.__getitem__)]
+    # The host is reviewed when this changes, so it must not change with every request.
+    host.strained = sorted(
+        {*spent_shapes(host), *(each for each in host.strained if host.shapes.get(each, 0) > BUDGET / 2)}
+    )
 
 
 def suspicions(page: Page, links: list[str]) -> Iterator[Suspicion]:

@@ -1,5 +1,6 @@
 """Reading tdmrep.json and sitemaps, under `site_files`. Both wait for the lease and obey robots.txt, as a page does."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -100,18 +101,21 @@ def _tdm_after_failure(tdm: TdmState, now: float, policy: Policy, cause: str) ->
 
 def sitemaps_at(policy: Policy, name: str, origin: Origin) -> float:
     """When this origin's next sitemap is due, or infinity."""
-    settings, parts = policy.settings, urls.parts(f"{name}/")
+    settings, parts, state = policy.settings, urls.parts(f"{name}/"), origin.sitemaps
     if (
         not settings.site_files
         or not settings.surface.has_origin(parts)
         or parts.host in settings.hosts_without_sitemaps
     ):
-        return float("inf")
-    return schedule.sitemaps_at(origin, settings, _scope(policy, origin))
+        return math.inf
+    if state is None or not state.ended or state.scope != _scope(policy, origin):
+        return 0.0
+    sooner = settings.limits.robots_ttl_seconds if state.failed or settings.follow_lastmod else math.inf
+    return state.began_at + min(settings.limits.revisit_seconds, sooner)
 
 
 def _scope(policy: Policy, origin: Origin) -> str:
-    named = policy.rules(origin).sitemaps + origin.lent
+    named = policy.rules(origin).sitemaps + sorted(origin.lent)
     return policy.scope + fingerprint(named) if named else policy.scope
 
 
@@ -140,10 +144,11 @@ def begin_sitemap(name: str, max_losses: int, txn: Transaction) -> Claim | Later
 
 def _begin_round(txn: Transaction, host: Host, name: str) -> SitemapState:
     policy, origin = txn.policy, host.origin(name)
+    origin.lent = {url: at for url, at in origin.lent.items() if txn.now < at + 2 * policy.limits.revisit_seconds}
     earlier, scope = origin.sitemaps, _scope(policy, origin)
     named = list(filter(None, (urls.normalise(url, f"{name}/") for url in policy.rules(origin).sitemaps)))
     _lend(txn, [url for url in named if urls.parts(url).origin != name and not urls.secret_parameter(url)])
-    own = _on_origin(named, f"{name}/") + origin.lent
+    own = _on_origin(named, f"{name}/") + list(origin.lent)
     folders = [folder for folder in _sections(policy, name) if not any(url.startswith(folder) for url in own)]
     guesses = [folder + _USUAL_SITEMAP for folder in [*folders[:_SECTIONS_TRIED], *([] if own else [f"{name}/"])]]
     txn.replace(SitemapQueue(name, _extended([], _likeliest_first(policy, name, guesses + own))))
@@ -160,8 +165,8 @@ def _lend(txn: Transaction, foreign: list[str]) -> None:
     """A sitemap on another origin of the surface is read in that origin's turn, under its own rules."""
     for url in [url for url in foreign if txn.policy.settings.surface.has_origin(urls.parts(url))][:_MAX_LENT]:
         lent = (host := txn.host_of(url)).origin(urls.parts(url).origin).lent
-        if url not in lent:
-            lent[:] = [*lent[1 - _MAX_LENT :], url]
+        if url in lent or len(lent) < _MAX_LENT:
+            lent[url] = txn.now
             txn.put(host)
 
 
@@ -184,21 +189,21 @@ def _extended(queue: list[str], more: list[str]) -> list[str]:
     return queue
 
 
-def read_sitemap(policy: Policy, host: Host, claim: Claim, response: Response) -> sitemaps.Sitemap:
-    """The pages on the surface that the response lists, and the further sitemaps on its origin.
-
-    It may list the pages of another host only if a robots.txt elsewhere has named a sitemap here.
-    """
-    request = claim.request
-    if hop := _redirect_within_origin(request.url, response):
+def read_sitemap(policy: Policy, claim: Claim, response: Response) -> sitemaps.Sitemap:
+    """The addresses that the response lists, and the further sitemaps on its origin."""
+    source = claim.request.url
+    if hop := _redirect_within_origin(source, response):
         return sitemaps.Sitemap({}, [hop] if _NAMED_LIKE_A_SITEMAP.search(urls.parts(hop).target) else [])
-    if response.status != 200:
-        return sitemaps.Sitemap({}, [])
-    found, surface, is_lent = sitemaps.parse(response.body), policy.settings.surface, host.origin(claim.origin).lent
-    listed = {url: date for address, date in found.pages.items() if (url := urls.normalise(address, request.url))}
-    ours = (url for url in listed if (is_lent or urls.parts(url).host == claim.host) and url in surface)
-    pages = {url: listed[url] for url in ours if enqueue.may_be_a_page(policy, url)}
-    return sitemaps.Sitemap(pages, _likeliest_first(policy, claim.origin, _on_origin(found.sitemaps, request.url)))
+    found = sitemaps.parse(response.body if response.status == 200 else b"")
+    listed = {url: date for address, date in found.pages.items() if (url := urls.normalise(address, source))}
+    return sitemaps.Sitemap(listed, _likeliest_first(policy, claim.origin, _on_origin(found.sitemaps, source)))
+
+
+def on_surface(policy: Policy, host: Host, origin: str, found: sitemaps.Sitemap) -> sitemaps.Sitemap:
+    """It may list the pages of another host only if a robots.txt elsewhere has named a sitemap here."""
+    is_lent, surface = host.origin(origin).lent, policy.settings.surface
+    ours = (url for url in found.pages if (is_lent or urls.parts(url).host == host.name) and url in surface)
+    return found._replace(pages={url: found.pages[url] for url in ours if enqueue.may_be_a_page(policy, url)})
 
 
 def finish_sitemap(claim: Claim, response: Response, found: sitemaps.Sitemap, txn: Transaction) -> list[PendingLinks]:

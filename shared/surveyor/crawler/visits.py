@@ -52,7 +52,9 @@ def commit(claim: Claim, answer: Answer, txn: Transaction) -> list[PendingLinks]
     _charge(txn, host, before, page, links)
     if links.followed is None and page.is_current:
         return []
-    return enqueue.after_visit(txn, page, links.followed or [], links.discovered, links.others)
+    notes = enqueue.after_visit(txn, page, links.followed or [], links.discovered, links.others)
+    freshness.follow_move(txn, before, page)
+    return notes
 
 
 def _release(txn: Transaction, host: Host, page: Page, response: Response, verdict: Verdict) -> None:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from surveyor.http import editions, urls
 
 _NEARLY_ALL = 0.9
+_NAMED_FOR_MANUALS = ("/docs/", "/doc/", "/documentation/", "/manual/")  # however long the site's footer is
 _FILE = re.compile(r"\.(?:[A-Za-z]{2,5}|markdown)$")  # `index.html` is a file, but `3.11` and `v2.x` are folders
 _LISTINGS = re.compile(r"/(?:_modules|src-html|src|source)/")  # they lie beside their manual, and seldom link to it
 
@@ -45,18 +46,26 @@ def manual_around(page: str, links: Sequence[str], relative: Sequence[str]) -> s
     if any(is_below(link, page) for link in links):
         return own_folder(page)
     folders = _folders_down_to(page)
-    links = [link for link in links if link.startswith(folders[0]) and not urls.is_asset(link)]
-    if not relative and sum(not page.startswith(link) for link in links) < 2:  # a way home says nothing of a manual
+    links = [link for link in links if link.startswith(folders[0]) and link != folders[0] and not urls.is_asset(link)]
+    others = [link for link in links if not page.startswith(link)]  # a way home says nothing of a manual
+    if not relative and len(others) < 2 and not any(link.startswith(top) for link in others for top in folders[1:2]):
         return own_folder(page)
 
     def held(folder: str, among: Sequence[str]) -> int:
         return sum(f"{link}/".startswith(folder) for link in among)
 
-    if len(folders) == 1 or (inside := held(folders[1], links)) * 2 <= len(links):
+    inside = held(folders[1], links) if len(folders) > 1 else 0
+    if inside * 2 <= len(links) and not (inside > 1 and folders[1].endswith(_NAMED_FOR_MANUALS)):
         return folders[0]
     own = held(folders[0], relative)
     fitting = [f for f in folders if held(f, links) >= _NEARLY_ALL * inside and held(f, relative) == own]
     return fitting[-1]
+
+
+def manual_among(page: str, listed: Sequence[str]) -> str:
+    """For a page with no links: the same, judged by the pages that a sitemap lists in its top folder."""
+    top = _folders_down_to(page)[:2][-1]
+    return manual_around(page, [url for url in listed if url.startswith(top) and url != page], [])
 
 
 def unlinked_front(page: str, folder: str, links: Sequence[str]) -> bool:

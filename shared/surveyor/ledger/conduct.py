@@ -259,7 +259,7 @@ class Conduct:
         if twin := entry.get("same_as"):
             self._may_retry.add(self._pages[twin])
         if entry.get("surprising"):
-            self._surprises[page] += 1
+            self._surprises[page] += not (entry.get("early") and self._surprises[page])
         elif state:
             self._surprises.pop(page, None)
         in_doubt = 0 < self._surprises[page] <= _MOST_SURPRISES or (

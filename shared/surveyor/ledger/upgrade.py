@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
+from surveyor.clock import epoch
 from surveyor.crawler import parking
 from surveyor.crawler.models import OUTBOX, SETTINGS_KEY, STORE_VERSION, OutboxEntry, Page, StoredSettings
 from surveyor.crawler.page_state import next_state
@@ -80,7 +81,8 @@ def _upgrade_pages(batch: list[tuple[int, Visit]], past: _Past, txn: Transaction
     if any(lease and txn.now < lease.until and lease.url == url for lease, url in leases):
         return False
     for _, visit in batch:
-        if (page := txn.page(visit.url)) and page.state in (None, state_after(visit.outcome, visit.reason)):
+        page, state = txn.page(visit.url), state_after(visit.outcome, visit.reason)
+        if page and page.state in (None, state) and page.moved_at <= epoch(visit.fetched_at):  # not visited since
             _upgrade_page(txn, page, visit, past)
             parking.update(page.url, txn)
     return True

@@ -34,6 +34,7 @@ PAGE_SHIFT, LENGTH_STEPS = 24, 16
 OWN, BOOKMARK = "local", "bookmark"  # a mirror's pages name its SOURCE, which is a URL or an absolute path
 REDIRECTS = "redirects"  # a note in the bookmarks' file: from each URL that was typed to the one that was kept
 
+_CACHE_KILOBYTES = 16_000  # a query reads the same parts of every shard for each of its terms
 _BUSY_SECONDS = 600  # another process may be filling the index
 _POSTED_AT_ONCE = 5000  # passages
 # Postings gathered in memory before FTS5 writes a segment, and segments merged at once. Both spare it merging.
@@ -420,6 +421,7 @@ def _connect(uri: str) -> sqlite3.Connection:
     """An empty `uri` gives a temporary file that has no name."""
     db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, cached_statements=512)
     db.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA page_size = 8192")
+    db.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
     return db
 
 

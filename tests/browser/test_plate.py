@@ -5,7 +5,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 from urllib.request import urlopen
 
@@ -15,6 +17,7 @@ from playwright.sync_api import expect
 from surveyor.crawler import freshness, presence, withdrawal
 from surveyor.local import LocalHome
 from tests.formats.freeze import unpack
+from tests.ledger.authority import Authority
 from tests.support.sites import Answer, Everywhere, page, robots
 from tests.support.surveys import Surveyor, command
 
@@ -416,6 +419,14 @@ def test_a_markdown_page_and_a_specification_are_shown_and_checked(surveyor, sit
         expect(tab.locator(".plate .facts")).to_contain_text(f"Format{name}")
         expect(tab.locator(".text .level-1")).to_contain_text(heading)
         expect(tab.locator(".checks .good")).to_have_count(2)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_time_stamp_is_shown(surveyor, site, browse, clock, tmp_path):
+    clock.time = time.time()
+    with closing(Authority(tmp_path / "authority")) as authority:
+        surveyor.crawl(site().url(), timestamp_url=authority.url)
+    expect(browse().locator("#stamp:not(.warn)")).to_contain_text("entries were stamped")
 
 
 def test_a_timestamp_authority_that_fails_is_a_warning_and_the_feed_is_offered(surveyor, site, browse):

@@ -14,7 +14,7 @@ from surveyor.crawler.stored_settings import succeed
 from surveyor.entries import Outcome, Visit, canonical, digest, visit_entry
 from surveyor.ledger.publisher import publish_ledger_here
 from surveyor.ledger.reader import open_log
-from surveyor.ledger.url_index import Indexer
+from surveyor.ledger.url_index import Indexer, UrlIndex
 from surveyor.settings import validate
 from surveyor.store.folder import Folder
 from surveyor.store.layout import meta_key, text_key
@@ -165,3 +165,9 @@ def audited(source, key=None, since=None):
         code = run_audit(str(source), key, since, True)
     report = json.loads(output.getvalue())
     return code, report | {"faults": [check["detail"] for check in report["checks"] if check["ok"] is False]}
+
+
+def look_up(source, url):
+    """One URL's postings, and how many entries are indexed."""
+    index = UrlIndex(source)
+    return index.postings(url), index.covered

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from surveyor.entries import Outcome, canonical
 from surveyor.errors import ProofError
 from surveyor.ledger import url_index
-from surveyor.ledger.url_index import Indexer, Postings, look_up, name_of
+from surveyor.ledger.url_index import Indexer, Postings, name_of
 from surveyor.tlog.source import OwnFiles
-from tests.ledger.ledgers import HOST, entry
+from tests.ledger.ledgers import HOST, entry, look_up
 
 
 class Files(dict):

@@ -12,7 +12,7 @@ from surveyor.ledger.publisher import KEY_FILE, Appender, publish_ledger
 from surveyor.ledger.reader import OwnLog
 from surveyor.tlog import tiles
 from surveyor.tlog.keys import KeyFile
-from tests.ledger.ledgers import HOST, Ledger, audited
+from tests.ledger.ledgers import HOST, Ledger, audited, look_up
 from tests.support.surveys import Surveyor
 
 WRITES = {"transact", "discard", "flush", "put", "swap", "delete", "create"}
@@ -80,7 +80,7 @@ def assert_sound(ledger, paths, signed):
         log.check_extends(*log.key.open(note)[:2])
     code, report = audited(ledger.public)
     assert (code, report["texts"]) == (0, len(list((ledger.public / "text").iterdir())))
-    assert url_index.look_up(log.source, HOST + paths[-1]) == (url_index.Postings(held=[len(paths) - 1]), len(paths))
+    assert look_up(log.source, HOST + paths[-1]) == (url_index.Postings(held=[len(paths) - 1]), len(paths))
     assert not ledger.survey.table.query(OUTBOX, limit=1)
 
 

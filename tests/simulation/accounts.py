@@ -35,7 +35,7 @@ def corpus_objections(world):
     corpus = Corpus(world.web.exchanges)
     assert corpus.refused
     texts = [file.read_text() for file in public.glob("text/*")]
-    return [*corpus.objections(exported, texts), *outage_objections(world.web.exchanges, world.days)]
+    return [*corpus.objections(exported, texts), *outage_objections(world.web.exchanges, world.days, exported)]
 
 
 def discrepancies(world):

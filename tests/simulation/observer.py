@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tests.simulation.web import NOTICE
+
 AGENT = "QEDSurveyor/1.0 (+https://theqed.org/manual)"
 DAY = 86400
 COOLDOWN, MAX_DELAY, TIMEOUT, TICK, BUDGET, LINKS, DEPTH = 20, 60, 12, 180, 6, 14, 4
@@ -214,7 +216,7 @@ def _sentence(text):
     return found[0] if found else text
 
 
-def outage_objections(exchanges, days):
+def outage_objections(exchanges, days, exported):
     """An outage of under a day touches few pages that we had, and heals. A takedown is obeyed a day late at worst."""
     read, touched, latest = set(), defaultdict(set), {}
     for each in exchanges:
@@ -228,7 +230,7 @@ def outage_objections(exchanges, days):
     for host, pages in touched.items():
         if not host.startswith("takedown") and len(pages) > 3:
             yield f"an outage touched {len(pages)} pages of {host}"
-        if not host.startswith("takedown") and any(latest[url].is_notice for url in pages):
+        if not host.startswith("takedown") and any(NOTICE in exported.get(url, NOTICE) for url in pages):
             yield f"a page of {host} has not healed"
     first = min(each.began for each in exchanges)
     for url in read:

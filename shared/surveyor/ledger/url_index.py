@@ -104,12 +104,6 @@ class UrlIndex:
         return self._nodes[prefix]
 
 
-def look_up(source: Source, url: str) -> tuple[Postings, int]:
-    """One URL's postings, and how many entries are indexed."""
-    index = UrlIndex(source)
-    return index.postings(url), index.covered
-
-
 class Indexer:
     """Adds entries to our own index. A crash, or a race with another indexer, at worst leaves some rows twice."""
 

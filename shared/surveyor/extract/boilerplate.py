@@ -20,6 +20,7 @@ from surveyor.extract.dom import (
     ink,
     inked,
     is_beside_words,
+    is_within,
     siblings,
     tag_id,
     tag_ids,
@@ -48,7 +49,7 @@ _BY_ROLE = {
     "tabpanel": Kind.PANEL,
     "note": Kind.ADMONITION,
 }
-_CONTROL = Kind.CONTROL
+_CONTROL, _HIDDEN = Kind.CONTROL, Kind.HIDDEN  # a member is slow to look up
 _MENUS = frozenset({Kind.MENU, Kind.CONTENTS})
 _BOILERPLATE = _MENUS | {Kind.CONTROL, Kind.LABEL, Kind.CHROME, Kind.HEADER, Kind.MARGIN}
 _NAMED_MENUS = _MENUS | {Kind.CONTROL, Kind.CHROME}
@@ -121,7 +122,7 @@ class Region:
         kind = self._kind(node, attributes)
         if kind in _IN_A_LINE:
             if kind is Kind.TOOLTIP:
-                may_be = any(up.tag_id in HEADINGS for up in islice(ancestors(node), 3))
+                may_be = is_within(node, HEADINGS, 3)
             else:
                 may_be = kind is Kind.SWITCH or node.tag_id not in BLOCKS
             if may_be and is_popup(node, kind):
@@ -131,7 +132,7 @@ class Region:
             if self._is_boilerplate(node, kind):
                 return _CONTROL
             kind = None
-        if kind not in _NEVER_HIDDEN and (kind is Kind.HIDDEN or is_hidden(attributes)):
+        if kind not in _NEVER_HIDDEN and (kind is _HIDDEN or is_hidden(attributes)):
             if not self._is_folded_content(node, attributes):
                 return _CONTROL
             return None if kind is Kind.HIDDEN else kind
@@ -340,7 +341,7 @@ def _is_misnamed(node: Node, kind: Kind | None) -> bool:
     """Whether its place shows that it is text, whatever it is called."""
     tag = node.tag_id
     if tag == _FOOTER:
-        return any(up.tag_id in _QUOTING for up in islice(ancestors(node), 2))  # a quotation's source
+        return is_within(node, _QUOTING, 2)  # a quotation's source
     return tag in HEADINGS or (tag in _INLINE and kind is not Kind.CHROME and is_beside_words(node))
 
 

@@ -14,7 +14,19 @@ from surveyor.extract.controls import (
     is_source_link,
     only_operates,
 )
-from surveyor.extract.dom import BLOCKS, MARK, TEXT, Attributes, Node, ancestors, has, is_words, tag_id, tag_ids
+from surveyor.extract.dom import (
+    BLOCKS,
+    MARK,
+    TEXT,
+    Attributes,
+    Node,
+    ancestors,
+    has,
+    has_child,
+    is_words,
+    tag_id,
+    tag_ids,
+)
 from surveyor.extract.markdown import fenced
 
 # Where an element that is a line of its own starts and ends. Control codes are no part of any text.
@@ -119,7 +131,7 @@ def is_code_block(code: Node, in_cell: bool) -> bool:
 
 def code_span(node: Node) -> str:
     """The text of inline code."""
-    if any(child.tag_id in _NOT_PLAIN for child in node.iter()):
+    if has_child(node, _NOT_PLAIN):
         for part in node.css("br,sup,sub,button,svg,script,style"):
             if part.tag_id in _INLINE_MARKS:
                 part.insert_before(_INLINE_MARKS[part.tag_id])
@@ -204,14 +216,15 @@ def _code(node: Node, parts: list[Node]) -> str:
                 _show_diff_sign(part, sign)
     code = node.text_lexbor()
     for remove in (_remove_gutter, _remove_named_line_numbers, _remove_unnamed_line_numbers):
-        if _STARTS_WITH_NUMBER.match(code):
-            remove(node)
-            code = node.text_lexbor()
+        if not _STARTS_WITH_NUMBER.match(code):
+            break
+        remove(node)
+        code = node.text_lexbor()
     if not marked and "\n" not in code:
         for line in node.css("span[class*=line i],span[data-line]"):
             if _is_called_line(line):
                 marked |= _mark_line(line)
-        code = node.text_lexbor()
+        code = node.text_lexbor() if marked else code
     return _break_lines(code) if marked else code
 
 

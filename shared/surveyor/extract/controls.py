@@ -9,13 +9,13 @@ from surveyor.extract.dom import (
     HEADINGS,
     Attributes,
     Node,
-    ancestors,
     element_before,
     ends_its_box,
     has,
     ink,
     is_beside_words,
     is_blank,
+    is_within,
     is_words,
     siblings,
     starts_its_box,
@@ -117,8 +117,11 @@ def _is_beside_code(link: Node, text: str) -> bool:
     return not is_beside_words(link) and any(other is not None and other.tag == "pre" for other in neighbours)
 
 
-def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
-    """Whether a link outside any sentence is a heading's anchor, "Edit this page", a pager card or the like."""
+def is_control_link(link: Node, attributes: Attributes, text: str, only_text: bool = False) -> bool:
+    """Whether a link outside any sentence is a heading's anchor, "Edit this page", a pager card or the like.
+
+    `only_text`: it is known to hold no element, and so is no card.
+    """
     kind = KIND_OF[attributes.get("class")]
     if kind is not None and (kind in _NOT_TEXT or (kind is Kind.DECLARATION and is_source_link(text))):
         return True
@@ -127,16 +130,17 @@ def is_control_link(link: Node, attributes: Attributes, text: str) -> bool:
             return "#" in (attributes.get("href") or "")
         if _OPERATES_CODE.match(text) and (_is_beside_code(link, text) or _leads_to_source(attributes, text)):
             return True
-    child = link.first_child
-    return child is not None and text != child.text_content and _is_pager_card(link)
+    return not only_text and _is_pager_card(link, text)
 
 
-def _is_pager_card(link: Node) -> bool:
+def _is_pager_card(link: Node, text: str) -> bool:
     """Whether it leads to the previous or next page: by its label, or with no label by its place and its arrow."""
     box = link.parent
-    if box is None:
+    if box is None or not ((labelled := _PAGER_LABEL.search(text)) or box.tag_id == _DIV):
         return False
-    pieces = link.text(separator="\0", skip_empty=True).split("\0")
+    if (child := link.first_child) is None or text == child.text_content:
+        return False
+    pieces = link.text(separator="\0", skip_empty=True).split("\0") if labelled else []
     if len(pieces) > 1 and any(_PAGER_LABEL.fullmatch(pieces[end].strip(" \n")) for end in (0, -1)):
         return True
     if box.tag_id != _DIV or not has(link, "svg"):
@@ -164,5 +168,5 @@ def is_control_button(button: Node) -> bool:
     if not only_operates(button.text_lexbor()):
         return attributes.get("type") == "submit" or attributes.get("aria-haspopup") in ("menu", "listbox", "true")
     # A field may be called "search" or "run". Only a copy button is as likely to stand in a cell or a sentence.
-    in_sentence = any(up.tag_id in _OF_A_SENTENCE for up in islice(ancestors(button), 2))
+    in_sentence = is_within(button, _OF_A_SENTENCE, 2)
     return not in_sentence or "onclick" in attributes or button.text_lexbor().strip().startswith("Cop")

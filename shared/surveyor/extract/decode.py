@@ -28,7 +28,7 @@ def parse(body: bytes, content_type: str | None) -> LexborHTMLParser:
         tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     except SelectolaxError as error:  # any bytes are HTML, so only an allocation can have failed
         raise MemoryError from error
-    if tree.body is not None:
+    if tree.body is not None and tree.css_first("template,[data-cfemail]") is not None:
         if templates := tree.tags("template"):
             _place_streamed_parts(tree.body, templates)
             _attach_shadow_roots(templates)
@@ -43,7 +43,8 @@ def _as_utf8_html(body: bytes, content_type: str | None) -> bytes:
     html = body if encoding == "utf-8" and body[:1] != b"\xef" and "\ufffd" not in text else text.encode()
     # XHTML is known by its own start too, so that a saved copy reads the same without its header.
     if html.startswith(b"<?xml") or _XHTML in html[:512] or "xhtml+xml" in (content_type or "").lower():
-        return _close_empty_elements(_CDATA.sub(_escaped, html))
+        has_cdata = html.rfind(b"[CDATA[") >= 0  # backwards, the search stops at each "[" and not at each "<"
+        return _close_empty_elements(_CDATA.sub(_escaped, html) if has_cdata else html)
     return html
 
 

@@ -20,6 +20,7 @@ from surveyor.extract.dom import (
     Node,
     ancestors,
     is_blank,
+    is_within,
     nodes_beside,
     siblings,
     starts_its_box,
@@ -50,7 +51,7 @@ _COUNTER = re.compile(
 _PART_OF_PAGE = re.compile(r"\b(?:contents?|footer|footnotes|header|container|wrapper|sidebar|preamble|top|main)$")
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
-_PARAMETERS = re.compile(r"(?<=[^(\[])[(\[,].*", re.S)
+_PARAMETERS = re.compile(r"[(\[,](?<=[^(\[].).*", re.S)
 _CAPITALISED = re.compile("[A-Z][a-z]+")
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
 _NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
@@ -190,7 +191,7 @@ def _along(node: Node, most: int, *, before: bool) -> list[Node]:
 
 
 def _is_in_pre(node: Node) -> bool:
-    return any(up.tag_id == _PRE for up in islice(ancestors(node), 6))
+    return is_within(node, (_PRE,), 6)
 
 
 def _is_listing(pre: Node, *, first: bool) -> bool:
@@ -229,7 +230,7 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     is_entry = cell is not None or _ENTRY_CLASS.search(node.attributes.get("class") or "")
     if spelt and (is_entry or _stands_out(spelt, text, line)):
         return spelt
-    if is_inline and not own_words and any(up.tag_id == _DT for up in islice(ancestors(line.words), 4)):
+    if is_inline and not own_words and is_within(line.words, (_DT,), 4):
         return _PARAMETERS.sub("", text) if _NAME.match(text) else text  # a term that follows its anchor
     linked = _linked_name(anchor, line.nodes)
     return linked if linked and _stands_out(linked, text, line) else None
@@ -240,8 +241,8 @@ def _declared_in_code(anchor: str, own_words: str, line: _Line, starts_block: bo
     if own_words:
         return _spelt(anchor, own_words) if "\n" not in own_words.strip() else None
     first_line = line.block.text_lexbor()[:2000].lstrip().partition("\n")[0] if starts_block else _rest_of_line(line)
-    name = _spelt(anchor, first_line)
-    in_term = line.block.parent is not None and line.block.parent.tag_id == _DT
+    in_term = is_within(line.block, (_DT,), 1)
+    name = _spelt(anchor, first_line) if in_term or _DECLARES.search(first_line) else None
     if name and (in_term or _DECLARES.match(first_line.partition(name)[2])):
         return name
     return _linked_name(anchor, [line.block]) or (_PARAMETERS.sub("", first_line) if in_term and starts_block else None)
@@ -275,7 +276,9 @@ def _spelt(anchor: str, text: str) -> str | None:
 
 
 def _is_signature(block: Node) -> bool:
-    return any(box and KIND_OF[box.attributes.get("class")] in SIGNATURES for box in (block, block.parent))
+    if KIND_OF[block.attributes.get("class")] in SIGNATURES:
+        return True
+    return (box := block.parent) is not None and KIND_OF[box.attributes.get("class")] in SIGNATURES
 
 
 def _is_called_name(part: Node) -> bool:
@@ -307,9 +310,16 @@ def _parts(line: _Line) -> Iterator[Node]:
 
 def _linked_name(anchor: str, nodes: list[Node]) -> str | None:
     """The words of a link to the anchor itself."""
-    links = (part for node in nodes[:8] if node.is_element_node for part in islice(node.traverse(), 8))
-    names = (link.text_lexbor() for link in links if link.tag_id == _A and leads_to(link, anchor))
-    return next((name for name in names if name.strip() and not is_sign(name)), None)
+    for node in nodes[:8]:
+        for link in islice(node.traverse(), 8) if node.is_element_node else ():
+            if (
+                link.tag_id == _A
+                and leads_to(link, anchor)
+                and (name := link.text_lexbor()).strip()
+                and not is_sign(name)
+            ):
+                return name
+    return None
 
 
 def _stands_out(name: str, text: str, line: _Line) -> bool:

@@ -4,7 +4,8 @@ Nodes are told apart by `mem_id`: their `==` serialises both sides. Tags are tol
 since `tag` builds a string.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from operator import attrgetter
 from typing import cast
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -13,6 +14,7 @@ Node = LexborNode
 Attributes = dict[str, str | None]
 
 _SPACES = " \t\n\r\f\xa0\u200b"
+_TAG_OF = attrgetter("tag_id")
 _SAMPLE = LexborHTMLParser("text<!--comment-->")
 TEXT, COMMENT = (node.tag_id for node in cast(Node, _SAMPLE.body).iter(include_text=True))
 
@@ -43,6 +45,20 @@ def ancestors(node: Node) -> Iterator[Node]:
     while parent is not None and parent.is_element_node:
         yield parent
         parent = parent.parent
+
+
+def is_within(node: Node, tags: Container[int], levels: int) -> bool:
+    """Whether one of the nearest enclosing elements has one of the tags."""
+    box = node.parent
+    while box is not None and levels:
+        if box.tag_id in tags:
+            return True
+        box, levels = box.parent, levels - 1
+    return False
+
+
+def has_child(node: Node, tags: frozenset[int]) -> bool:
+    return not tags.isdisjoint(map(_TAG_OF, node.iter()))
 
 
 def siblings(node: Node, *, before: bool) -> Iterator[Node]:

@@ -156,7 +156,7 @@ def mid_line(block: str) -> str:
 
 
 def heading(mark: str, block: str) -> str:
-    text = " ".join(map(mid_line, block.split("\n")))
+    text = " ".join(map(mid_line, block.split("\n"))) if "\n" in block else mid_line(block)
     return mark + (_CLOSING_HASHES.sub(r"\\\g<0>", text) if text[-1] == "#" else text)
 
 

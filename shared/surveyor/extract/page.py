@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
+from json.encoder import encode_basestring as quoted
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-from surveyor.entries import canonical
 from surveyor.extract.boilerplate import TITLE_SEPARATOR
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.content import Content, page_content
@@ -185,24 +185,44 @@ def _is_menu(box: Node) -> bool:
 
 
 def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> bytes:
-    """A `metadata.Metadata` as canonical JSON."""
+    """A `metadata.Metadata` as canonical JSON. `entries.canonical` would sort the keys of each link and section."""
     title = None if tree.head is None else next((node for node in tree.head.iter() if node.tag_id == _TITLE), None)
     language = _LANGUAGE.fullmatch(tree.root.attrs.sget("lang").strip(" ")) if tree.root is not None else None
-    written = [link for link in dict.fromkeys(content.links) if link[0][:1] != "#"]
-    links = {(stored_href(href), words if words.isalnum() else squeeze(words)): None for href, words in written}
     declared = declared_license(markup.licensed, markup.directives, markup.json_ld)
-    record = {
-        "base": stored_href(markup.base or ""),
-        "canonical": stored_href(markup.canonical or ""),
-        "lang": language[0].replace("_", "-") if language else None,
-        "license": declared if declared is None or " " in declared else stored_href(declared),
-        "links": [{"href": href, "text": words} for href, words in links if href],
-        "sections": content.sections,
-        "title": _title("" if title is None else squeeze(title.text_lexbor()), content.sections),
+    licence = declared if declared is None or " " in declared else stored_href(declared)
+    fields = {
+        "base": _nullable(stored_href(markup.base or "")),
+        "canonical": _nullable(stored_href(markup.canonical or "")),
+        "lang": _nullable(language[0].replace("_", "-") if language else None),
+        "license": licence and quoted(licence),
+        "links": _links_json(content.links),
+        "sections": _sections_json(content.sections),
+        "title": _nullable(_title("" if title is None else squeeze(title.text_lexbor()), content.sections)),
     }
-    if record["license"] is None:
-        del record["license"]
-    return canonical(record)
+    return ("{" + ",".join([f'"{name}":{value}' for name, value in fields.items() if value]) + "}").encode()
+
+
+def _links_json(links: list[tuple[str, str]]) -> str:
+    """Each link to another page, once."""
+    records = {
+        f'{{"href":{quoted(stored)},"text":{quoted(words if words.isalnum() else squeeze(words))}}}': None
+        for href, words in dict.fromkeys(links)
+        if href and href[0] != "#" and (stored := stored_href(href))
+    }
+    return f"[{','.join(records)}]"
+
+
+def _sections_json(sections: list[SectionRecord]) -> str:
+    records = [
+        f'{{"anchor":{_nullable(each["anchor"])},"level":{each["level"]},'
+        f'"start":{each["start"]},"title":{quoted(each["title"])}}}'
+        for each in sections
+    ]
+    return f"[{','.join(records)}]"
+
+
+def _nullable(text: str | None) -> str:
+    return "null" if text is None else quoted(text)
 
 
 def _title(document_title: str, sections: list[SectionRecord]) -> str | None:

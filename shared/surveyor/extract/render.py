@@ -7,7 +7,6 @@ region to judge only those elements that have a telling class, attribute or tag.
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import takewhile
 
 from surveyor.extract import markdown, tables
 from surveyor.extract.boilerplate import (
@@ -27,7 +26,7 @@ from surveyor.extract.dom import (
     Node,
     element_before,
     has,
-    nodes_beside,
+    has_child,
     tag_id,
     tag_ids,
 )
@@ -43,6 +42,7 @@ _WORDS_MEET = re.compile("[A-Za-z0-9](?:[A-Za-z]{3}|\0`)")
 _ADVICE = re.compile(r" (?:[Cc]lick to \w+|View|Show|Toggle)(?: the)? [Ss]ource(?: code)?$")
 _NUMBER = re.compile("[0-9]{1,9}")
 _TIMESTAMP = re.compile(r"([0-9]{4})-[0-9]{2}-[0-9]{2}(?=[T ][0-9])")
+_FLEX = Kind.FLEX  # a member is slow to look up
 _A, _OL, _TH, _CAPTION = map(tag_id, ["a", "ol", "th", "caption"])
 
 
@@ -68,10 +68,14 @@ class Renderer:
 
     def inline(self, parent: Node, depth: int, spaced: bool = False) -> None:
         """Writes what is inside the element, with no break before or after. `spaced` keeps its children apart."""
+        self._walk(parent.first_child, depth, spaced)
+
+    def _walk(self, node: Node | None, depth: int, spaced: bool = False) -> None:
+        """As `inline`, given the first child, which most callers have at hand."""
         if depth > MAX_DEPTH:
             raise LimitExceeded(Reason.TOO_DEEP)
         depth += 1
-        run, node = self.run, parent.first_child
+        run = self.run
         while node is not None:
             tag = node.tag_id
             if spaced and run and not _continues_text(node):
@@ -99,7 +103,7 @@ class Renderer:
                 node, spaced = child, False
                 continue
             else:
-                self.inline(node, depth)
+                self._walk(child, depth)
             node = node.next
 
     def element(self, node: Node) -> None:
@@ -116,7 +120,7 @@ class Renderer:
         if child is not None and child.tag_id == TEXT and child.next is None:
             self.blocks += paragraphs(child.text_content)  # type: ignore[arg-type]
             return
-        self.inline(node, depth, spaced)
+        self._walk(child, depth, spaced)
         if run:  # as `flush` does; most paragraphs end here, and the call would show
             self.blocks += paragraphs("".join(run))
             run.clear()
@@ -136,7 +140,7 @@ class Renderer:
             return paragraphs(child.text_content)  # type: ignore[arg-type]
         outer = self.blocks
         inner = self.blocks = []
-        self.inline(node, depth)
+        self._walk(child, depth)
         if run := self.run:
             inner += paragraphs("".join(run))
             run.clear()
@@ -260,7 +264,7 @@ class Renderer:
             self.blocks.append(block)
 
     def declaration(self, node: Node, depth: int) -> None:
-        if any(child.tag_id in BLOCKS for child in node.iter()):  # a box that is named for the declaration in it
+        if has_child(node, BLOCKS):  # a box that is named for the declaration in it
             self.block(node, depth)
         else:
             self.signature(node, depth, only_if_anchored=True)
@@ -270,7 +274,9 @@ class Renderer:
         count = len(self.blocks)
         self.flush()
         if len(self.blocks) > count and not self._in_heading:
-            marks = [node, *takewhile(lambda other: other.tag_id == MARK, nodes_beside(node, before=False))]
+            marks = [node]
+            while (other := marks[-1].next) is not None and other.tag_id == MARK:
+                marks.append(other)
             line = _ADVICE.sub("", self.blocks[-1])
             self.blocks[-1] = line + self._outline.tags_of_marks(marks, self._definitions)
 
@@ -345,7 +351,7 @@ class Renderer:
         words = only_text or node.text_lexbor()
         follower = None if after is None else after.tag_id
         in_sentence = follower == TEXT and self.run and not after.text_content.isspace()  # type: ignore[union-attr]
-        if not in_sentence and is_control_link(node, attributes, words):
+        if not in_sentence and is_control_link(node, attributes, words, bool(only_text)):
             if self.run and (before := self.run[-1].rstrip()).endswith(
                 (" ·", " |", " •")
             ):  # it only set the link apart
@@ -356,7 +362,7 @@ class Renderer:
             self.run.append(words)
         else:
             count = len(self.blocks)
-            self.inline(node, depth, KIND_OF[attributes.get("class")] is Kind.FLEX)
+            self._walk(child, depth, KIND_OF[attributes.get("class")] is _FLEX)
             if len(self.blocks) > count:  # a card
                 at, words = max(at, len(self._page) - 1), node.text(separator=" ")
         if href := attributes.get("href"):
@@ -377,7 +383,7 @@ class Renderer:
         if (child := node.first_child) is not None and child.tag_id == TEXT and child.next is None:
             self.run.append(child.text_content)  # type: ignore[arg-type]
         else:
-            self.inline(node, depth)
+            self._walk(child, depth)
 
     def _is_unseen(self, attributes: Attributes) -> bool:
         """`aria-hidden` words in a line, such as a chapter's number, are still seen by most readers."""

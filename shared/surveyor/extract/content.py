@@ -96,7 +96,7 @@ def page_content(tree: LexborHTMLParser) -> Content:
 
 def _from_landmarks(tree: LexborHTMLParser, body: Node, outline: Outline) -> _Part:
     """What the page calls its main content, with any of its article that it left outside."""
-    mains = _landmarks(body)
+    mains = _landmarks(tree.tags("main"), body)
     part = _join([_write(main, outline, landmark=True) for main in mains])
     if not part.blocks or _has_title(part) or (heading := body.css_first("h1")) is None or _is_in_banner(heading):
         return part
@@ -110,10 +110,10 @@ def _from_landmarks(tree: LexborHTMLParser, body: Node, outline: Outline) -> _Pa
     return part
 
 
-def _landmarks(body: Node) -> list[Node]:
+def _landmarks(mains: list[Node], body: Node) -> list[Node]:
     """The outermost <main>s, less those in dialogs. A page with very many has not said where its content is."""
-    found = {node.mem_id: node for node in body.css("main,[role=main]")}.values()  # one that is both comes twice
-    mains = [node for node in found if node.tag == "main"] or list(found)[:1]
+    if not mains and (main := body.css_first("[role=main]")) is not None:
+        mains = [main]
     if len(mains) > _MOST_LANDMARKS:
         return []
     ids = {main.mem_id for main in mains}

@@ -28,11 +28,11 @@ def parse(body: bytes, content_type: str | None) -> LexborHTMLParser:
         tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     except SelectolaxError as error:  # any bytes are HTML, so only an allocation can have failed
         raise MemoryError from error
-    if tree.body is not None and tree.css_first("template,[data-cfemail]") is not None:
+    if tree.body is not None:
         if templates := tree.tags("template"):
             _place_streamed_parts(tree.body, templates)
             _attach_shadow_roots(templates)
-        if b"__cf_email__" in html:
+        if _holds(html, b"__cf_email__"):
             _unmask_false_addresses(tree.body)
     return tree
 
@@ -43,9 +43,13 @@ def _as_utf8_html(body: bytes, content_type: str | None) -> bytes:
     html = body if encoding == "utf-8" and body[:1] != b"\xef" and "\ufffd" not in text else text.encode()
     # XHTML is known by its own start too, so that a saved copy reads the same without its header.
     if html.startswith(b"<?xml") or _XHTML in html[:512] or "xhtml+xml" in (content_type or "").lower():
-        has_cdata = html.rfind(b"[CDATA[") >= 0  # backwards, the search stops at each "[" and not at each "<"
-        return _close_empty_elements(_CDATA.sub(_escaped, html) if has_cdata else html)
+        return _close_empty_elements(_CDATA.sub(_escaped, html) if _holds(html, b"[CDATA[") else html)
     return html
+
+
+def _holds(html: bytes, mark: bytes) -> bool:
+    """On a whole page, a search from the end takes half the time of `in`."""
+    return html.rfind(mark) >= 0
 
 
 def _escaped(cdata: re.Match[bytes]) -> bytes:

@@ -203,11 +203,11 @@ def _metadata(tree: LexborHTMLParser, markup: _Markup, content: Content) -> byte
 
 
 def _links_json(links: list[tuple[str, str]]) -> str:
-    """Each link to another page, once."""
+    """Each link once."""
     records = {
         f'{{"href":{quoted(stored)},"text":{quoted(words if words.isalnum() else squeeze(words))}}}': None
         for href, words in dict.fromkeys(links)
-        if href and href[0] != "#" and (stored := stored_href(href))
+        if (stored := stored_href(href))
     }
     return f"[{','.join(records)}]"
 

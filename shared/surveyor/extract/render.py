@@ -53,7 +53,7 @@ class Renderer:
         self.region = region
         self.blocks: list[str] = []
         self.bodies: list[tuple[int, int]] = []  # slices of the page's blocks that may be all of its content
-        self.links: list[tuple[int, str, str]] = []  # the index of the page's block that it is in, its href, its words
+        self.links: list[tuple[int, str, str]] = []  # to other pages: the index of its block, its href, its words
         self.dates: list[str] = []  # written in place of "27 days ago" and the like
         self.run: list[str] = []  # the paragraph in progress
         self._outline = outline
@@ -254,7 +254,7 @@ class Renderer:
             self.flush()
         text, links, marks = signature_text(node)
         at = len(self._page)
-        self.links += [(at, href, words) for href, words in links]
+        self.links += [(at, href, words) for href, words in links if href[:1] != "#"]
         if block := markdown.inline_code(markdown.squeeze(text)):
             if marks:
                 block += self._outline.tags_of_marks(marks, self._definitions)
@@ -365,7 +365,7 @@ class Renderer:
             self._walk(child, depth, KIND_OF[attributes.get("class")] is _FLEX)
             if len(self.blocks) > count:  # a card
                 at, words = max(at, len(self._page) - 1), node.text(separator=" ")
-        if href := attributes.get("href"):
+        if (href := attributes.get("href")) and href[0] != "#":
             self.links.append((at, href, words))
         if follower == _A:
             self.run.append(" ")  # a style keeps them apart
@@ -373,8 +373,8 @@ class Renderer:
     def _note_links(self, nodes: Iterable[Node]) -> None:
         """For links in code, whose words are written with the rest of it."""
         for node in nodes:
-            if node.tag_id == _A:
-                self.links.append((len(self._page), node.attributes.get("href") or "", node.text_lexbor()))
+            if node.tag_id == _A and (href := node.attributes.get("href")) and href[0] != "#":
+                self.links.append((len(self._page), href, node.text_lexbor()))
 
     def emphasis(self, node: Node, depth: int) -> None:
         attributes = node.attributes

@@ -116,7 +116,7 @@ def is_stable(name: str) -> bool:
 
 def leads_to(link: Node, name: str) -> bool:
     fragment = (link.attributes.get("href") or "").partition("#")[2]
-    return name in (fragment, unquote(fragment))
+    return name == fragment or ("%" in fragment and name == unquote(fragment))
 
 
 def opens_with_heading(box: Node, name: str) -> bool:

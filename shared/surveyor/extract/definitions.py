@@ -6,6 +6,7 @@ and that line is a definition if it declares a name: see `_declared`. The line g
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -64,7 +65,8 @@ class Name(NamedTuple):
     title: str
 
 
-class _Line(NamedTuple):
+@dataclass(slots=True)
+class _Line:
     block: Node
     nodes: list[Node]  # the block's children that make up the line
     words: Node  # the text node that the anchor leads to
@@ -75,7 +77,9 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     names: dict[int, Name] = {}
     listings: dict[int, bool] = {}
     for anchor, node in anchors:
-        if node.tag_id not in _MAY_DEFINE or not _may_define(node, anchor) or (line := _line_at(node)) is None:
+        if (tag := node.tag_id) not in _MAY_DEFINE or not _may_define(node, tag, anchor):
+            continue
+        if (words := _first_words(node)) is None or (line := _line_at(node, words)) is None:
             continue
         block = line.block.mem_id
         if listings.get(block) or not is_stable(anchor):
@@ -98,11 +102,11 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     return names
 
 
-def _may_define(node: Node, anchor: str) -> bool:
+def _may_define(node: Node, tag: int, anchor: str) -> bool:
     """Rules out most anchors without reading any text."""
     if not anchor or (anchor[-1] in "0123456789" and _COUNTER.match(anchor)):
         return False
-    if (tag := node.tag_id) == _DT:
+    if tag == _DT:
         return _starts_with_code(node)  # the renderer gives any other term its anchor
     if tag in BLOCKS:
         return not opens_with_heading(node, anchor) and not _is_layout(node, anchor)
@@ -110,8 +114,8 @@ def _may_define(node: Node, anchor: str) -> bool:
     return tag != _A or "href" not in node.attributes or leads_to(node, anchor)
 
 
-def _line_at(node: Node) -> _Line | None:
-    if (words := _first_words(node)) is None or (place := _place_of(words)) is None:
+def _line_at(node: Node, words: Node) -> _Line | None:
+    if (place := _place_of(words)) is None:
         return None
     block, inner = place
     if block.tag_id == _PRE:
@@ -132,17 +136,17 @@ def _is_layout(box: Node, anchor: str) -> bool:
 
 def _first_words(start: Node) -> Node | None:
     """The first text in an anchor or after it. None in or before a heading, or a term with an id of its own."""
-    node: Node | None = start
+    node = start
     for _ in range(_MOST_STEPS):
-        if node is None or (tag := node.tag_id) in HEADINGS or (tag == _DT and node is not start and node.id):
+        if (tag := node.tag_id) in HEADINGS or (tag == _DT and node is not start and node.id):
             return None
         if tag == TEXT and not node.is_empty_text_node and not is_sign(node.text_content or ""):
             return node
         child = None if tag in _UNWRITTEN else node.first_child
-        while child is None and node is not None:
-            if node.tag_id in HEADINGS:
+        while child is None and (child := node.next) is None:
+            if (box := node.parent) is None or box.tag_id in HEADINGS:
                 return None
-            child, node = node.next, node.parent
+            node = box
         node = child
     return None
 

@@ -42,7 +42,7 @@ _WORDS_MEET = re.compile("[A-Za-z0-9](?:[A-Za-z]{3}|\0`)")
 _ADVICE = re.compile(r" (?:[Cc]lick to \w+|View|Show|Toggle)(?: the)? [Ss]ource(?: code)?$")
 _NUMBER = re.compile("[0-9]{1,9}")
 _TIMESTAMP = re.compile(r"([0-9]{4})-[0-9]{2}-[0-9]{2}(?=[T ][0-9])")
-_FLEX = Kind.FLEX  # a member is slow to look up
+_CODE, _FLEX = Kind.CODE, Kind.FLEX  # a member is slow to look up
 _A, _OL, _TH, _CAPTION = map(tag_id, ["a", "ol", "th", "caption"])
 
 
@@ -71,7 +71,7 @@ class Renderer:
         self._walk(parent.first_child, depth, spaced)
 
     def _walk(self, node: Node | None, depth: int, spaced: bool = False) -> None:
-        """As `inline`, given the first child, which most callers have at hand."""
+        """As `inline`, from this child on. Most callers have the first one at hand."""
         if depth > MAX_DEPTH:
             raise LimitExceeded(Reason.TOO_DEEP)
         depth += 1
@@ -117,9 +117,13 @@ class Renderer:
         if run:
             self.flush()
         child = node.first_child
-        if child is not None and child.tag_id == TEXT and child.next is None:
-            self.blocks += paragraphs(child.text_content)  # type: ignore[arg-type]
-            return
+        if child is not None and child.tag_id == TEXT:  # as it is in most blocks
+            first, child = child, child.next
+            if child is None:
+                self.blocks += paragraphs(first.text_content)  # type: ignore[arg-type]
+                return
+            if not first.is_empty_text_node:
+                run.append(first.text_content)  # type: ignore[arg-type]
         self._walk(child, depth, spaced)
         if run:  # as `flush` does; most paragraphs end here, and the call would show
             self.blocks += paragraphs("".join(run))
@@ -133,15 +137,20 @@ class Renderer:
 
     def _inside(self, node: Node, depth: int) -> list[str]:
         """The element's blocks, kept apart for the caller to place."""
-        if self.run:
+        run = self.run
+        if run:
             self.flush()
         child = node.first_child
-        if child is not None and child.tag_id == TEXT and child.next is None:
-            return paragraphs(child.text_content)  # type: ignore[arg-type]
+        if child is not None and child.tag_id == TEXT:
+            first, child = child, child.next
+            if child is None:
+                return paragraphs(first.text_content)  # type: ignore[arg-type]
+            if not first.is_empty_text_node:
+                run.append(first.text_content)  # type: ignore[arg-type]
         outer = self.blocks
         inner = self.blocks = []
         self._walk(child, depth)
-        if run := self.run:
+        if run:
             inner += paragraphs("".join(run))
             run.clear()
         self.blocks = outer
@@ -277,7 +286,7 @@ class Renderer:
             marks = [node]
             while (other := marks[-1].next) is not None and other.tag_id == MARK:
                 marks.append(other)
-            line = _ADVICE.sub("", self.blocks[-1])
+            line = _ADVICE.sub("", self.blocks[-1]) if "ource" in self.blocks[-1] else self.blocks[-1]
             self.blocks[-1] = line + self._outline.tags_of_marks(marks, self._definitions)
 
     def definition(self, node: Node, depth: int) -> None:
@@ -393,9 +402,10 @@ class Renderer:
         child = node.first_child
         if child is None:
             return
-        text, alone = child.text_content or child.text_lexbor(), child.next is None
-        if not alone or child.tag_id == _A:
+        text, alone = child.text_content, child.next is None
+        if not alone or (text is None and child.tag_id == _A):
             self._note_links(node.iter())
+        text = text or child.text_lexbor()
         if alone and text.isprintable():
             self.run.append(f"\0`{text}`\0" if text and " " not in text and "`" not in text else code_in_run(text))
         elif not self.run and is_code_block(node, self._in_cell):
@@ -496,7 +506,7 @@ def _method(node: Node, kind: Kind | None) -> Method:
     method = _BY_TAG.get(tag) or (Renderer.block if tag in TELLING_TAGS else Renderer.inline)
     if kind is None:
         return method
-    if kind is Kind.CODE and (method is Renderer.table or (method is Renderer.block and not has(node, "p,pre"))):
+    if kind is _CODE and (method is Renderer.table or (method is Renderer.block and not has(node, "p,pre"))):
         return Renderer.pre
     return _BY_METHOD_AND_KIND.get((method, kind), method)
 

@@ -278,7 +278,7 @@ def _remove_closing_bars(step: Node, above: set[bytes]) -> None:
     boxes = [] if last is None else [last, *islice(siblings(last, before=True), 5)]
     for box in takewhile(lambda box: box.mem_id != step.mem_id, boxes):
         if box.tag_id in _BARS and len(text := box.text_lexbor()) < 2 * _PAGE_OF_PROSE and (words := inked(text)):
-            turns = _GOES_ELSEWHERE.search(text) and not has(box, "h1,h2,h3,h4,li,code") and len(box.css("a")) > 1
+            turns = len(box.css("a")) > 1 and not has(box, "h1,h2,h3,h4,li,code") and _GOES_ELSEWHERE.search(text)
             if (words in above or turns) and _is_link_bar(box):
                 box.decompose(recursive=False)
 

@@ -83,7 +83,8 @@ def code_block(node: Node) -> CodeBlock:
     if not in_pre:
         _drop_layout(node)
     found = {part.mem_id: part for part in node.css(_NOT_JUST_COLOUR)}  # one comes for each selector that it matches
-    parts = [part for place, part in found.items() if place != node.mem_id]
+    found.pop(node.mem_id, None)
+    parts = list(found.values())
     code = _code(node, parts)
     if not in_pre:
         code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).rstrip("\n")

@@ -33,9 +33,10 @@ _SIGN = re.compile(
 _SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
 _NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
 _NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
+# Each choice starts with a plain letter, which makes a search several times as quick.
 _PAGER_LABEL = re.compile(
-    "(?:Next|Previous|Prev)(?: [Pp]age)?|[上下]一[页頁]|[前次]へ|이전|다음|Anterior|Siguiente|Próximo|Précédent|Suivant"
-    "|Zurück|Weiter|Vorherige|Nächste|Предыдущая|Следующая"
+    "Next(?: [Pp]age)?|Prev(?:ious)?(?: [Pp]age)?|上一[页頁]|下一[页頁]|前へ|次へ|이전|다음|Anterior|Siguiente|Próximo"
+    "|Précédent|Suivant|Zurück|Weiter|Vorherige|Nächste|Предыдущая|Следующая"
 )
 _POINTS_ONWARD = re.compile(r"row-reverse|text-(?:right|end)|m[ls]-auto|chevron-right")
 _BUTTON_WORDS = re.compile(

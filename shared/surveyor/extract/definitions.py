@@ -79,10 +79,9 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     for anchor, node in anchors:
         if (tag := node.tag_id) not in _MAY_DEFINE or not _may_define(node, tag, anchor):
             continue
-        if (words := _first_words(node)) is None or (line := _line_at(node, words)) is None:
+        if (words := _first_words(node)) is None or not is_stable(anchor):
             continue
-        block = line.block.mem_id
-        if listings.get(block) or not is_stable(anchor):
+        if (line := _line_at(node, words)) is None or listings.get(block := line.block.mem_id):
             continue
         if not 0 < len(title := squeeze(_declared(node, anchor, line) or "")) <= _LONGEST_NAME:
             continue
@@ -265,18 +264,22 @@ def _spelt(anchor: str, text: str) -> str | None:
     One that ends the anchor is preferred, and then the longest.
     """
     head = _PARAMETERS.sub("", anchor)
-    if not (spelling := _NOT_ALPHANUMERIC.sub("-", head).strip("-")):
+    if not (spelling := _hyphenated(head)):
         return head if head in text else None  # an operator
     lower = spelling.lower() + "-"
     best, best_fit = None, (False, 0)
     for name in _NAME.findall(text, 0, 200)[:8]:
-        words = (name if name.isalnum() else _NOT_ALPHANUMERIC.sub("-", name).strip("-")).lower()
+        words = _hyphenated(name).lower()
         if not words or (at := lower.rfind(words + "-")) < 0:
             continue
         starts_word = at == 0 or lower[at - 1] == "-" or (at > 1 and spelling[at - 2 : at].isupper())
         if starts_word and (fit := (at + len(words) == len(spelling), len(words))) > best_fit:
             best, best_fit = name, fit
     return best
+
+
+def _hyphenated(name: str) -> str:
+    return name if name.isalnum() and name.isascii() else _NOT_ALPHANUMERIC.sub("-", name).strip("-")
 
 
 def _is_signature(block: Node) -> bool:

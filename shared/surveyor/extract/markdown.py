@@ -60,10 +60,10 @@ def paragraphs(run: str) -> list[str]:
     if "\0" in run:
         parts = run.split("\0")
         words = parts[::2]
-        if ("" in words and "`\0\0`" in run) or "\n" in parts[1::2] or _MAYBE_SYNTAX.search("\0".join(words)):
+        if ("" in words and "`\0\0`" in run) or "\n" in parts[1::2] or _may_have_syntax("\0".join(words)):
             return _escaped_paragraphs(parts)
         run = "".join(parts)
-    elif _MAYBE_SYNTAX.search(run):
+    elif _may_have_syntax(run):
         return _escaped_paragraphs([run])
     text = run.strip()
     if "\n" in text or "  " in text or not text.isprintable():
@@ -71,6 +71,22 @@ def paragraphs(run: str) -> list[str]:
     if not text:
         return []
     return [_escape_start(text) if text[0] in _BLOCK_STARTS else text]
+
+
+def _may_have_syntax(text: str) -> bool:
+    """Most text has none of these characters, and eight plain searches are quicker than one by a pattern."""
+    if (
+        "_" in text
+        or "*" in text
+        or "<" in text
+        or "]" in text
+        or "&" in text
+        or "`" in text
+        or "~" in text
+        or "\\" in text
+    ):
+        return _MAYBE_SYNTAX.search(text) is not None
+    return False
 
 
 def _escaped_paragraphs(parts: list[str]) -> list[str]:
@@ -86,18 +102,20 @@ def _escaped_paragraphs(parts: list[str]) -> list[str]:
                 line[-1] = " "  # two code spans that touch would be read as one
             line.append(words)
             marks.append(mark)
-    text = "\n".join([_squeeze_around_marks("\0".join(line)) for line in lines]).strip("\n")
-    text = "\n\n".join(map(_escape_inline, _BLANK_LINES.split(text) if "\n" in text else [text]))
+    text = "\n".join(map(_squeeze_around_marks, map("\0".join, lines))).strip("\n")
+    text = "\n\n".join(map(_escape_inline, _BLANK_LINES.split(text))) if "\n" in text else _escape_inline(text)
     text = "\n".join([_escape_start(line) if line[:1] in _BLOCK_STARTS else line for line in text.split("\n")])
     if marks:
-        text = "".join([piece for pair in zip(text.split("\0"), [*marks, ""], strict=True) for piece in pair])
+        pieces = [""] * (2 * len(marks) + 1)
+        pieces[::2], pieces[1::2] = text.split("\0"), marks
+        text = "".join(pieces)
     return text.split("\n\n") if text else []
 
 
 def _squeeze_around_marks(line: str) -> str:
     """`squeeze`, spared its slowest way when the NULs are all that is unprintable."""
     line = " ".join((line if line.isascii() else _WRAP_IN_CJK.sub("", line)).split())
-    return line if line.replace("\0", "").isprintable() else squeeze(line)
+    return line if line.replace("\0", " ").isprintable() else squeeze(line)
 
 
 def _escape_start(line: str) -> str:
@@ -116,7 +134,7 @@ def _escape_inline(text: str) -> str:
     if "`" in text and ("\0" in text or text.count("`") > 1):
         places += [at for at, character in enumerate(text) if character == "`"]
     for delimiter in _DELIMITER_RUNS:
-        if text.count(delimiter) > 1:
+        if delimiter in text and text.count(delimiter) > 1:
             places += _paired_delimiters(text, delimiter)
     if not places:
         return text
@@ -146,7 +164,7 @@ def _paired_delimiters(text: str, delimiter: str) -> list[int]:
 
 def starts_block(block: str) -> bool:
     """Whether it is a heading, list, quote, table or fence, rather than a paragraph."""
-    return block.startswith(("```", "| ")) or _BLOCK_SYNTAX.match(block) is not None
+    return not block[:1].isalpha() and (block.startswith(("```", "| ")) or _BLOCK_SYNTAX.match(block) is not None)
 
 
 def mid_line(block: str) -> str:
@@ -209,7 +227,7 @@ def _spaced_like(raw: str, text: str) -> str:
 
 def fenced(code: str, language: str) -> str:
     """A code block, or "" if there is no code. Only the last line's ending is dropped."""
-    if not code.replace("\n", "").isprintable():
+    if not code.replace("\n", " ").replace("\t", " ").isprintable():
         code = _CONTROLS.sub("", code.replace("\r\n", "\n").replace("\r", "\n"))
     if not code.strip(" \t\n\xa0"):
         return ""

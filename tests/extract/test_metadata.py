@@ -16,6 +16,15 @@ def links(html):
     return [(link.text, link.href) for link in meta(f"<main><h1>T</h1>{html}</main>").links]
 
 
+def test_the_stored_file_is_canonical_with_a_licence_and_characters_to_escape():
+    odd = "a\\b &quot;é&quot; \U0001f517"
+    page = f'<link rel=license href="/{odd}"><h1 id="{odd}\t">{odd}</h1><h2>Bare</h2><p>See <a href="/{odd}">{odd}</a>.'
+    found = meta(page)
+    assert found.license == found.links[0].href == '/a\\b "é" \U0001f517'
+    assert [section.anchor for section in found.sections] == ['a\\b "é" \U0001f517\t', None]
+    assert read(page).metadata == canonical(found.model_dump())
+
+
 def test_the_stored_file_is_the_models_canonical_json():
     page = '<html lang=pt_BR><base href=/v2/><link rel=Canonical href="/gás"><h1 id=g>Gás</h1><a href=a>A</a>'
     found = meta(page)

@@ -115,7 +115,11 @@ def is_stable(name: str) -> bool:
 
 
 def leads_to(link: Node, name: str) -> bool:
-    fragment = (link.attributes.get("href") or "").partition("#")[2]
+    return has_fragment(link.attributes.get("href"), name)
+
+
+def has_fragment(href: str | None, name: str) -> bool:
+    fragment = (href or "").partition("#")[2]
     return name == fragment or ("%" in fragment and name == unquote(fragment))
 
 

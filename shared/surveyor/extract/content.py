@@ -172,7 +172,11 @@ def _render(region: Region, outline: Outline) -> _Part:
 
 
 def _join(parts: list[_Part]) -> _Part:
-    return _Part([block for part in parts for block in part.blocks], [link for part in parts for link in part.links])
+    whole = _Part([], [])
+    for part in parts:
+        whole.blocks.extend(part.blocks)
+        whole.links.extend(part.links)
+    return whole
 
 
 def _size(part: _Part) -> int:

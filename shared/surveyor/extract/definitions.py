@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from surveyor.extract.anchors import is_stable, leads_to, opens_with_heading
+from surveyor.extract.anchors import has_fragment, is_stable, leads_to, opens_with_heading
 from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
 from surveyor.extract.controls import is_sign
 from surveyor.extract.dom import (
@@ -110,7 +110,7 @@ def _may_define(node: Node, tag: int, anchor: str) -> bool:
     if tag in BLOCKS:
         return not opens_with_heading(node, anchor) and not _is_layout(node, anchor)
     # A link elsewhere is a use of a name, with an id for its definition to link back to.
-    return tag != _A or "href" not in node.attributes or leads_to(node, anchor)
+    return tag != _A or "href" not in (attributes := node.attributes) or has_fragment(attributes["href"], anchor)
 
 
 def _line_at(node: Node, words: Node) -> _Line | None:

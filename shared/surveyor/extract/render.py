@@ -405,7 +405,8 @@ class Renderer:
         text, alone = child.text_content, child.next is None
         if not alone or (text is None and child.tag_id == _A):
             self._note_links(node.iter())
-        if alone and (text := text or child.text_lexbor()).isprintable():
+        text = (text or child.text_lexbor()) if alone else ""
+        if alone and text.isprintable():
             self.run.append(f"\0`{text}`\0" if text and " " not in text and "`" not in text else code_in_run(text))
         elif not self.run and is_code_block(node, self._in_cell):
             self.pre(node, depth)

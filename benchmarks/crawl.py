@@ -15,6 +15,8 @@ from benchmarks.harness import MANUALS, OTHERS, REFERENCES, Cost, Pages, Row, Si
 
 _PEER = Path(__file__).with_name("scrapy_peer.py")
 _ROUNDS = 3
+# Scrapy spends minutes on the links of rustdoc's largest pages, which would flatter us.
+_COMPARED_REFERENCES = {name: site for name, site in REFERENCES.items() if name != "rust-doc"}
 _IN_A_FORTNIGHT = """
 import time
 now = time.time
@@ -145,7 +147,7 @@ def measure(shared: Path) -> list[Row]:
     # The comparison comes first: just after many files are deleted, making one costs the kernel more.
     compared = [
         *against_scrapy("manuals", MANUALS, "3 times"),
-        *against_scrapy("API references", REFERENCES, "2.5 times"),
+        *against_scrapy("API references", _COMPARED_REFERENCES, "2.5 times"),
     ]
     return [*compared, *revisits(), *coverage(), *full_sidebars(), *many_hosts(), *memory()]
 

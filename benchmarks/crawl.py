@@ -14,8 +14,7 @@ from benchmarks import harness
 from benchmarks.harness import MANUALS, OTHERS, REFERENCES, Cost, Pages, Row, Site
 
 _PEER = Path(__file__).with_name("scrapy_peer.py")
-_ROUNDS = 3
-# Scrapy spends minutes on the links of rustdoc's largest pages, which would flatter us.
+# Scrapy spends minutes on the links of rustdoc's largest pages, so that site is left out.
 _COMPARED_REFERENCES = {name: site for name, site in REFERENCES.items() if name != "rust-doc"}
 _IN_A_FORTNIGHT = """
 import time
@@ -52,22 +51,24 @@ def _endless(path: str) -> bytes | None:
     return f"<main><h1>Page {number}</h1><p>{words}</p><ul>{links}</ul></main>".encode()
 
 
-def against_scrapy(kind: str, sites: dict[str, Site], target: str) -> Iterator[Row]:
-    """Each figure is the median of the rounds' own ratios."""
-    rounds = []
-    with _sites([harness.folder_pages(site.root) for site in sites.values()]) as (scratch, roots):
-        seeds = [root + site.front for root, site in zip(roots, sites.values(), strict=True)]
-        for number in range(_ROUNDS):
-            data = scratch / f"data{number}"
-            crawl, search = _crawl_whole(data, seeds), harness.surveyor("search", "index", "--data", data)
-            peer = harness.run([sys.executable, _PEER, scratch / str(number), *seeds])
-            rate, peer_rate = _pages_read(data) / crawl.cpu, int(peer.output) / peer.cpu
-            searched = rate * crawl.cpu / (crawl.cpu + search.cpu)
-            rounds.append((rate / peer_rate, searched / peer_rate, crawl.wall / peer.wall, rate, peer_rate))
+def _beside_scrapy(site: Site) -> tuple[float, ...]:
+    """Ours over Scrapy's: pages per CPU-second, the same with a first search, and wall time."""
+    with _sites([harness.folder_pages(site.root)]) as (scratch, [root]):
+        data, seed = scratch / "data", root + site.front
+        crawl, search = _crawl_whole(data, [seed]), harness.surveyor("search", "index", "--data", data)
+        peer = harness.run([sys.executable, _PEER, scratch / "peer", seed])
         harness.surveyor("audit", data)
-    cpu, searched, wall, rate, peer_rate = map(statistics.median, zip(*rounds, strict=True))
-    rates = f"{rate:.0f} against {peer_rate:.0f}"
-    yield f"Pages per CPU-second on {kind}, over Scrapy with Resiliparse", target, f"{cpu:.2f} times ({rates})"
+        ratio = _pages_read(data) / crawl.cpu / (int(peer.output) / peer.cpu)
+    return ratio, ratio * crawl.cpu / (crawl.cpu + search.cpu), crawl.wall / peer.wall
+
+
+def against_scrapy(kind: str, sites: dict[str, Site], target: str) -> Iterator[Row]:
+    """Each site apart and then the median, since Scrapy is very slow on a few pages with thousands of links."""
+    ratios = {name: _beside_scrapy(site) for name, site in sites.items()}
+    for name, (cpu, _, _) in ratios.items():
+        yield f"Pages per CPU-second, over Scrapy with Resiliparse: {name}", "", f"{cpu:.2f} times"
+    cpu, searched, wall = map(statistics.median, zip(*ratios.values(), strict=True))
+    yield f"The median of {kind}", target, f"{cpu:.2f} times"
     yield "The same, with a first search after the crawl", "", f"{searched:.2f} times"
     yield "Wall time of the crawl, over Scrapy's", "", f"{wall:.2f}"
 

@@ -1,5 +1,6 @@
 """The command's entry point: finds the subcommand, and turns errors into exit codes."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -56,6 +57,7 @@ class LazyGroup(TyperGroup):
             self.commands = dict.fromkeys(COMMANDS, self)  # Typer suggests the nearest of these names
             return None
         module = import_module(f"{__package__}.{COMMANDS[cmd_name].module}")
+        gc.freeze()  # what is imported stays, and collecting it at exit would be a tenth of a short command
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.registered_commands = [
             info for info in module.commands.registered_commands if (info.name or info.callback.__name__) == cmd_name
@@ -93,6 +95,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # commands make many objects and few cycles
     try:
         app(prog_name="surveyor")
     except SurveyorError as error:

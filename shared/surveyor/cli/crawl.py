@@ -1,6 +1,5 @@
 """`surveyor demo`, `init`, `crawl` and `refresh`."""
 
-import gc
 import os
 import shlex
 import shutil
@@ -187,9 +186,6 @@ def _run(
     survey = home.survey
     for line in progress.opening(survey, purpose):
         note(line)
-    # A crawl makes millions of short-lived objects and no cycles, so looking for cycles often only costs time.
-    gc.freeze()
-    gc.set_threshold(50_000)
     with (
         progress.watching(survey, _data_option(home.folder.path)) as watcher,
         operate.runner_for(home, watcher, purpose) as runner,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import harness
 from benchmarks.harness import MANUALS, OTHERS, REFERENCES, Cost, Pages, Row, Site
@@ -51,26 +52,42 @@ def _endless(path: str) -> bytes | None:
     return f"<main><h1>Page {number}</h1><p>{words}</p><ul>{links}</ul></main>".encode()
 
 
-def _beside_scrapy(site: Site) -> tuple[float, ...]:
-    """Ours over Scrapy's: pages per CPU-second, the same with a first search, and wall time."""
-    with _sites([harness.folder_pages(site.root)]) as (scratch, [root]):
+class _Turn(NamedTuple):
+    """Seconds of CPU on one site."""
+
+    crawl: float
+    search: float  # the first, which builds the index
+    peer: float  # for as many pages as we read
+    wall: float  # ours over the peer's
+
+
+def _beside_scrapy(site: Site, scratch: Path) -> _Turn:
+    with harness.served(harness.folder_pages(site.root), "127.9.0.1") as root:
         data, seed = scratch / "data", root + site.front
         crawl, search = _crawl_whole(data, [seed]), harness.surveyor("search", "index", "--data", data)
         peer = harness.run([sys.executable, _PEER, scratch / "peer", seed])
-        harness.surveyor("audit", data)
-        ratio = _pages_read(data) / crawl.cpu / (int(peer.output) / peer.cpu)
-    return ratio, ratio * crawl.cpu / (crawl.cpu + search.cpu), crawl.wall / peer.wall
+    harness.surveyor("audit", data)
+    return _Turn(crawl.cpu, search.cpu, peer.cpu * _pages_read(data) / int(peer.output), crawl.wall / peer.wall)
 
 
-def against_scrapy(kind: str, sites: dict[str, Site], target: str) -> Iterator[Row]:
-    """Each site apart and then the median, since Scrapy is very slow on a few pages with thousands of links."""
-    ratios = {name: _beside_scrapy(site) for name, site in sites.items()}
-    for name, (cpu, _, _) in ratios.items():
-        yield f"Pages per CPU-second, over Scrapy with Resiliparse: {name}", "", f"{cpu:.2f} times"
-    cpu, searched, wall = map(statistics.median, zip(*ratios.values(), strict=True))
-    yield f"The median of {kind}", target, f"{cpu:.2f} times"
-    yield "The same, with a first search after the crawl", "", f"{searched:.2f} times"
-    yield "Wall time of the crawl, over Scrapy's", "", f"{wall:.2f}"
+def against_scrapy(kind: str, sites: dict[str, Site], target: str, scratch: Path) -> Iterator[Row]:
+    """The median is given too, since Scrapy is very slow on a few pages with thousands of links."""
+    turns = {name: _beside_scrapy(site, scratch / name) for name, site in sites.items()}
+    ratios = {name: turn.peer / turn.crawl for name, turn in turns.items()}
+    for name, ratio in ratios.items():
+        yield f"Pages per CPU-second, over Scrapy with Resiliparse: {name}", "", f"{ratio:.2f} times"
+    crawl, search, peer, _ = map(sum, zip(*turns.values(), strict=True))
+    yield f"The median of {kind}", target, f"{statistics.median(ratios.values()):.2f} times"
+    yield f"The {kind} in sum", target, f"{peer / crawl:.2f} times"
+    yield "The same, with a first search after each crawl", "", f"{peer / (crawl + search):.2f} times"
+    yield "Wall time over Scrapy's, the median", "", f"{statistics.median(turn.wall for turn in turns.values()):.2f}"
+
+
+def comparison() -> Iterator[Row]:
+    """Nothing is deleted until the end: just after many files are, making one costs the kernel more."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from against_scrapy("manuals", MANUALS, "3 times", Path(scratch))
+        yield from against_scrapy("API references", _COMPARED_REFERENCES, "2.5 times", Path(scratch))
 
 
 def revisits() -> Iterator[Row]:
@@ -145,12 +162,7 @@ def memory(sizes: tuple[int, ...] = (3000, 30_000)) -> Iterator[Row]:
 
 
 def measure(shared: Path) -> list[Row]:
-    # The comparison comes first: just after many files are deleted, making one costs the kernel more.
-    compared = [
-        *against_scrapy("manuals", MANUALS, "3 times"),
-        *against_scrapy("API references", _COMPARED_REFERENCES, "2.5 times"),
-    ]
-    return [*compared, *revisits(), *coverage(), *full_sidebars(), *many_hosts(), *memory()]
+    return [*comparison(), *revisits(), *coverage(), *full_sidebars(), *many_hosts(), *memory()]
 
 
 if __name__ == "__main__":

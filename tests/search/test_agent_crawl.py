@@ -1,5 +1,6 @@
 """What an agent may have read, and in which order."""
 
+import re
 import time
 
 import pytest
@@ -149,3 +150,28 @@ def test_a_running_crawl_follows_the_agent_and_a_shell_is_read_as_its_source(sit
         while "/p150" not in docs.paths:
             time.sleep(0.05)
         assert "/p149" not in docs.paths
+
+
+@pytest.mark.parametrize("path", ["/", "/robots.txt"])
+@pytest.mark.parametrize("target", ["its own host", "the operator's host", "another host"])
+def test_no_redirect_leads_to_a_private_port_that_was_not_named(site, tmp_path, path, target):
+    own, named = site(), site()
+    hidden = site(address={"the operator's host": own.host, "another host": None}.get(target, named.host))
+    named.routes[path] = redirect(hidden.url(path))
+    Surveyor(tmp_path, SystemClock()).apply_settings(own.url(), site_files=True, limits={"cooldown_seconds": 0})
+    with Crawling(tmp_path, Permission(5, private_hosts=[f"{named.host}:{named.port}"])) as crawling:
+        crawling.add(named.url())
+        assert path in named.paths and hidden.paths == []
+        assert re.search("--private-host|outside the survey", crawling.notes()[-1])
+
+
+def test_a_name_that_was_given_with_a_port_opens_no_other_to_a_later_server(site, tmp_path, clock):
+    named, beside = (f"wiki.test:{site().port}" for _ in range(2))
+    Crawling(tmp_path, Permission(5, "me@example.org", [named]), clock).add(f"http://{named}/")
+    assert "private address" in refusal(Crawling(tmp_path, Permission(5), clock), f"http://{beside}/")
+
+
+def test_the_operators_private_hosts_count_with_any_port(site, surveyor, clock):
+    first, second, third = (f"http://wiki.test:{site().port}/" for _ in range(3))
+    surveyor.apply_settings(first, private_hosts=["wiki.test"], identity={"name": "Bot", "user_agent": "Bot/1"})
+    assert [Crawling(surveyor.path, Permission(5), clock).add(url)[0] for url in (second, third)] == [second, third]

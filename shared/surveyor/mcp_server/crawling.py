@@ -6,7 +6,7 @@ An agent acts on text that strangers wrote. So all that it can give is an addres
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ from surveyor.crawler.status import Explanation, explain
 from surveyor.crawler.stored_settings import apply_settings
 from surveyor.crawler.survey import Survey
 from surveyor.demo.folder import holds_demo
-from surveyor.entries import WITH_TEXT, Cause, Visit
+from surveyor.entries import WITH_TEXT, Cause, Outcome, Visit
 from surveyor.errors import SurveyorError, UsageError
 from surveyor.http import urls
 from surveyor.http.client import HttpClient
@@ -71,10 +71,14 @@ class _Steering(Watcher):
 
 
 class _WatchedWeb:
-    def __init__(self, web: Web, interest: Interest) -> None:
-        self._web, self._interest = web, interest
+    """Settings open a private host as a whole. Here it is open only on the ports that the operator named."""
+
+    def __init__(self, web: Web, interest: Interest, is_named: Callable[[urls.Parts], bool]) -> None:
+        self._web, self._interest, self._is_named = web, interest, is_named
 
     def get(self, request: Request) -> Response | None:
+        if request.private_ok:
+            request = replace(request, private_ok=self._is_named(urls.parts(request.url)))
         if (response := self._web.get(request)) and response.is_html:
             self._interest.note_html(request.url, response.body)
         return response
@@ -136,8 +140,8 @@ class Crawling:
     def _plant(self, url: str, survey: Survey, notes: list[str]) -> None:
         settings, parts, permission = self._settings(survey), urls.parts(url), self._permission
         added = self._added(settings)
-        is_named = not self._named.isdisjoint({(parts.host, ""), (parts.host, _port(parts))})
-        if not is_named and (_is_private(parts, settings) or any(host == parts.host for host, _ in self._named)):
+        is_private = _is_private(parts, settings) or any(host == parts.host for host, _ in self._named)
+        if is_private and not self._is_named(parts, settings):
             raise UsageError(
                 f"{parts.host}{parts.port} is a private address. {_ASKS_THE_OPERATOR}, with --private-host."
             )
@@ -148,7 +152,8 @@ class Crawling:
                 f"agents may add {permission.max_sites} sites here. {_ASKS_THE_OPERATOR}, with --max-sites."
             )
         # First, so that dying between the two cannot lose count. A line whose seed is not there counts for nothing.
-        Folder(self._data, self._data).put(_ADDED, "\n".join(dict.fromkeys([*added, url])).encode())
+        if not (settings and url in settings.seed_set):
+            Folder(self._data, self._data).put(_ADDED, "\n".join([*added, url]).encode())
         options = Options([url], contact=permission.contact, uses=None if settings else _USES, private=not settings)
         try:
             started = operate.start(self._data, options, notes.append, clock=self._clock).survey
@@ -157,10 +162,24 @@ class Crawling:
                 f"sites are owed a way to reach whoever reads them, and this server has none. "
                 f"{_ASKS_THE_OPERATOR}, with --contact."
             ) from None
-        if is_named and parts.host not in started.settings.may_be_private:
+        if self._is_flagged(parts) and parts.host not in started.settings.may_be_private:
             apply_settings(
                 started, started.settings.changed(private_hosts=[*started.settings.private_hosts, parts.host])
             )
+
+    def _is_flagged(self, parts: urls.Parts) -> bool:
+        return not self._named.isdisjoint({(parts.host, ""), (parts.host, _port(parts))})
+
+    def _is_named(self, parts: urls.Parts, settings: Settings | None) -> bool:
+        """Whether the operator named this host and port. What an agent's sites put in the settings names nothing."""
+        if self._is_flagged(parts) or settings is None:
+            return self._is_flagged(parts)
+        added = self._added(settings)
+        own = (url for seed in settings.seeds if seed not in added for url in (seed, *settings.sections.get(seed, ())))
+        ports = {_port(each) for each in map(urls.parts, own) if each.host == parts.host}
+        ports |= {":80", ":443"} if parts.host in settings.hosts else set()
+        is_the_agents = not ports and any(urls.parts(url).host == parts.host for url in added)
+        return _port(parts) in ports or (parts.host in settings.private_hosts and not is_the_agents)
 
     def _added(self, settings: Settings | None) -> list[str]:
         file = self._data / _ADDED
@@ -267,10 +286,8 @@ class Crawling:
         try:
             home = operate.resume(self._data, self._clock)
             with closing(HttpClient(self._clock)) as client:
-                web, watcher = (
-                    _WatchedWeb(client, self._interest),
-                    _Steering(home.survey, self._interest, self._told.append),
-                )
+                web = _WatchedWeb(client, self._interest, lambda parts: self._is_named(parts, home.survey.settings))
+                watcher = _Steering(home.survey, self._interest, self._told.append)
                 runner = Runner(home.survey, web, home.publish, watcher, while_waiting=home.index_for_search)
                 with self._starting:
                     self._runner = runner
@@ -293,17 +310,10 @@ def _port(parts: urls.Parts) -> str:
 
 
 def _is_private(parts: urls.Parts, settings: Settings | None) -> bool:
-    """Whether it is an address that a seed would open up, and the survey's operator has not.
-
-    A name is judged when it is looked up. To name one port of this machine is not to name the others.
-    """
-    address = urls.address_literal(parts.host)
-    if parts.host != "localhost" and (address is None or is_public(str(address))):
-        return False
-    if settings is None:
-        return True
-    named = {(each.host, _port(each)) for each in map(urls.parts, settings.seeds)}
-    return parts.host not in settings.private_hosts and (parts.host, _port(parts)) not in named
+    """Whether a seed there could open up a private address. Any other name is judged when it is looked up."""
+    if address := urls.address_literal(parts.host):
+        return not is_public(str(address))
+    return parts.host == "localhost" or (settings is not None and parts.host in settings.private_hosts)
 
 
 def _operators_refusal(survey: Survey, url: str) -> str | None:
@@ -339,6 +349,8 @@ def _asked(survey: Survey) -> int:
 
 def _trouble(found: Explanation) -> str | None:
     """Why a page has no text, unless that is only because its turn has not come."""
+    if found.closed and Cause.parse(found.closed).outcome == Outcome.PRIVATE_ADDRESS:
+        return f"{found.url} or its robots.txt leads to a private address. {_ASKS_THE_OPERATOR}, with --private-host."
     if found.held_up:
         return f"{found.url} cannot be read before {rfc3339(found.not_before or 0)}: {found.held_up}"
     if found.state == "left_out":

@@ -48,6 +48,8 @@ def test_short_pages_that_all_say_that_they_were_removed_are_all_changes(surveyo
         lambda path: notice(NOINDEX),
         lambda path: notice(detail=f"Anfrage {words(path, 1)}"),
         lambda path: Answer("<title>Wartung</title>"),
+        lambda path: Answer("Back soon.", headers={"Content-Type": "text/plain"}),
+        lambda path: Answer('{"status": "maintenance"}', headers={"Content-Type": "application/json"}),
         lambda path: Answer(f"<title>Wartung</title>{NOINDEX}"),
         lambda path: notice(NOINDEX) if path == "/wartung" else redirect("/wartung", 302),
     ],

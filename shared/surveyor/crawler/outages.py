@@ -40,7 +40,7 @@ def judge(host: Host, page: Page, response: Response, verdict: Verdict, *, rewri
     if state_after(verdict.outcome, verdict.reason) is None and not verdict.refusal:
         return Surprise()
     refuses = verdict.refusal is not None and verdict.outcome != Outcome.HTTP_ERROR
-    is_missing = verdict.outcome == Outcome.NO_TEXT or response.status in TEMPORARY_STATUSES
+    is_missing = verdict.outcome in (Outcome.NO_TEXT, Outcome.NOT_HTML) or response.status in TEMPORARY_STATUSES
     if page.surprised_at is not None:
         is_itself = page.text_before is not None and page.text_before == (verdict.sha256 or page.sha256)
         is_a_notice = not is_itself and (is_short(verdict) or verdict.outcome == Outcome.UNCHANGED)

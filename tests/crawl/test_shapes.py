@@ -68,6 +68,19 @@ def test_an_endless_site_ends_and_says_why(surveyor, site, answer):
     assert len(host.paths) < 300 and "endless" in surveyor.left_out(host)
 
 
+def test_a_terse_index_is_paged_through_as_long_as_it_leads_to_new_text(surveyor, site):
+    def answer(path):
+        number = int(path.rpartition("/")[2])
+        if path.startswith("/notes/"):
+            return page(text=words(path))
+        return page(f"/page/{number + 1}", *[f"/notes/{number}"] * (number <= 200), text="Older notes")
+
+    host = site()
+    host.routes = Everywhere(answer)
+    surveyor.crawl(host.url("/page/1"), pages=700, limits={"max_depth": 1000})
+    assert sum(path.startswith("/notes/") for path in host.paths) == 200 and len(host.paths) < 600
+
+
 def month(path, head=""):
     year, number = map(int, (path.removeprefix("/events/").strip("/") or "2027-01").split("-"))
     near = [divmod(year * 12 + number - 1 + step, 12) for step in (-12, -1, 1, 12)]

@@ -6,7 +6,7 @@ gives some back. Once it is spent, only an address that a seed, a sitemap or a p
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 
@@ -80,8 +80,18 @@ def spent_shapes(host: Host) -> list[str]:
 
 
 def charge(host: Host, page: Discovery, *, novel: bool) -> None:
-    for shape in shapes_of(page):
-        if (spent := min(host.shapes.pop(shape, 0) + (-REFILL if novel else 1), BUDGET + OVERDRAFT)) > 0:
+    _spend(host, shapes_of(page), -REFILL if novel else 1)
+
+
+def credit(host: Host, index: Page | None, page: Page) -> None:
+    """A terse index that has led to a page with new text was worth its request."""
+    if index and index.novel is False and urls.parts(index.url).host == host.name:
+        _spend(host, [shape for shape in shapes_of(index) if shape not in shapes_of(page)], -1)
+
+
+def _spend(host: Host, shapes: Iterable[str], requests: int) -> None:
+    for shape in shapes:
+        if (spent := min(host.shapes.pop(shape, 0) + requests, BUDGET + OVERDRAFT)) > 0:
             host.shapes[shape] = spent
     while len(host.shapes) > _SHAPES_KEPT:
         del host.shapes[min(host.shapes, key=host.shapes.__getitem__)]

@@ -104,6 +104,8 @@ def _charge(txn: Transaction, host: Host, before: Page, page: Page, links: Links
         page.novel = bool(links.novel)
     if links.novel or (is_judged and not page.novel and (before.state is None or before.surprised_at is not None)):
         shapes.charge(host, page, novel=bool(links.novel))
+    if links.novel and before.state is None and page.parent and host.shapes:
+        shapes.credit(host, txn.page(page.parent), page)
     page.slowed = shapes.is_slowed(host, page)
     page.due_at = schedule.due_at(page, txn.policy.limits)
 

@@ -65,6 +65,18 @@ def test_why(surveyor, host, path, state, said):
     assert said in command("why", host.url(path), "--data", surveyor.path).stdout
 
 
+def test_why_gives_the_path_by_links_where_there_is_one_and_else_by_the_sitemap(surveyor, site):
+    host = site({"/": page("/a"), "/b": page("/c"), "/c": page("/b")})
+    listed = "".join(f"<url><loc>{host.url(path)}</loc></url>" for path in ("/b", "/c"))
+    host.routes["/sitemap.xml"] = Answer(f"<urlset>{listed}</urlset>")
+    surveyor.crawl_whole(host.url())
+    assert ask(surveyor, "why", host.url("/c"))["path"] == [host.url("/sitemap.xml"), host.url("/c")]
+    host.routes["/a"] = page("/b")
+    surveyor.clock.pass_days(15)
+    surveyor.crawl()
+    assert ask(surveyor, "why", host.url("/c"))["path"] == list(map(host.url, ("/", "/a", "/b", "/c")))
+
+
 def test_withdraw_removes_the_text_at_once_and_the_log_says_so(surveyor, host):
     assert ask(surveyor, "withdraw", host.url("/a"), "--prefix")["withdrawn"] == 2
     assert len(list((surveyor.public / "text").iterdir())) == 1

@@ -25,6 +25,7 @@ from surveyor.crawler.status import (
     left_out_words,
     total_left_out,
 )
+from surveyor.crawler.survey import Survey
 from surveyor.entries import Outcome, Visit
 from surveyor.errors import SurveyorError, UsageError
 from surveyor.ledger.head import Stamping, stamping_of
@@ -194,10 +195,22 @@ def why(url: Url, data: Data = DEFAULT_DATA, stack: Stack = None, as_json: Json 
     """Say why a page was read, is waiting or was left out."""
     survey = _surveyed(data, stack).survey
     found = explain(survey, url_argument(_BRACKETED.sub(r"\1", url.strip())))
+    if found.path and survey.page(found.path[0]) is None:  # a sitemap found it first
+        found.path = _path_by_links(survey, found.url) or found.path
     if as_json:
         say_json(stamped(asdict(found)))
     else:
         say("\n".join(explanation_lines(found, survey.clock.now())))
+
+
+def _path_by_links(survey: Survey, url: str) -> list[str]:
+    # Imported here, since `status` would spend a third of its time on them.
+    from surveyor.ledger.reader import OwnLog
+    from surveyor.ledger.url_index import UrlIndex
+    from surveyor.site.parents import Parents
+
+    log = OwnLog(survey.files)
+    return Parents(log, UrlIndex(log.source)).path(url, survey.settings.seed_set)
 
 
 def explanation_lines(found: Explanation, now: float) -> Iterator[str]:

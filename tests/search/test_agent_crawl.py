@@ -80,6 +80,7 @@ def test_the_agent_is_told_why_a_site_gives_nothing(site, tmp_path):
             "/robots.txt": robots("User-agent: *\nDisallow: /no"),
             "/gone": Answer(status=404),
             "/away": redirect(hidden.url()),
+            "/mine": page(headers={"X-Robots-Tag": "noai"}),
         }
     )
     Surveyor(tmp_path, SystemClock()).apply_settings(docs.url(), limits={"cooldown_seconds": 0})
@@ -88,6 +89,8 @@ def test_the_agent_is_told_why_a_site_gives_nothing(site, tmp_path):
         assert "Disallow: /no" in add(docs.url("/no"))["notes"][-1]
         assert "404" in add(docs.url("/gone"))["notes"][-1]
         assert f"leads to {hidden.url()}" in add(docs.url("/away"))["notes"][-1]
+        notes = " ".join(add(docs.url("/mine"))["notes"])
+        assert "refuses training and AI input." in notes and "--uses" not in notes
     assert hidden.paths == []
 
 

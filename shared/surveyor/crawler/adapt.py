@@ -23,6 +23,8 @@ from surveyor.settings import Settings
 
 Tell = Callable[[str], None]
 
+TO_NARROW = "To narrow the whole survey and read it"
+
 _WORDS = {Use.AI_TRAIN.value: "training", PUBLISH: "republishing", Use.AI_INPUT.value: "AI input"}
 _FEW_PAGES = 20
 
@@ -123,7 +125,7 @@ def give_up_uses(survey: Survey, seed: str, refuses: Callable[[Policy], bool], t
         if survey.policy.site_refusal(survey.host(host), seed)
         else f"; surveyor refresh {shlex.quote(seed)}; surveyor crawl"
     )
-    tell(f"{said}. To narrow the whole survey and read it: surveyor crawl {options.strip()}{again}")
+    tell(f"{said}. {TO_NARROW}: surveyor crawl {options.strip()}{again}")
 
 
 def apply_rules(survey: Survey, origin: str, tell: Tell) -> None:

@@ -14,6 +14,7 @@ from surveyor import operate
 from surveyor.clock import Clock, SystemClock, rfc3339
 from surveyor.configure import Options
 from surveyor.crawler import freshness
+from surveyor.crawler.adapt import TO_NARROW
 from surveyor.crawler.models import OUTBOX, WAITING
 from surveyor.crawler.runner import Runner, Watcher
 from surveyor.crawler.status import Explanation, explain
@@ -245,7 +246,8 @@ class Crawling:
     def notes(self) -> list[str]:
         """What the crawl has found out since the last call, and why any site that an agent added gives nothing."""
         self._keep_running()
-        told = [self._told.pop(0) for _ in range(len(self._told))]
+        # An agent with a shell would run the command, which cannot be undone and may leave it no text at all.
+        told = [self._told.pop(0).partition(f" {TO_NARROW}")[0] for _ in range(len(self._told))]
         with self._survey() as survey:
             troubles = [_trouble(_final(survey, url)) for url in self._added(self._settings(survey))]
         return [*told, *filter(None, troubles)]

@@ -46,7 +46,7 @@ def advised(why: str, cause: str) -> str:
     """The words for a failure with this Cause, and what the operator can do about it."""
     outcome, reason = Cause.parse(cause)
     if outcome == Outcome.PRIVATE_ADDRESS:
-        return "its address is not public (list the name under private_hosts if it is yours)"
+        return "it or its robots.txt leads to a private address (list that host under private_hosts if it is yours)"
     return with_advice(why, reason)
 
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from surveyor.clock import DAY
 from surveyor.configure import Options
 from surveyor.crawler.stored_settings import apply_settings
 from surveyor.errors import UsageError
@@ -229,6 +230,19 @@ def test_an_outage_does_not_widen_the_section(surveyor, site, clock, at_first):
     clock.pass_days(15)
     paste(surveyor)
     assert surveyor.survey.settings.globs == [host.url("/docs/*")] and not surveyor.survey.settings.sections
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "days", "held"),
+    [("/manual/", 301, 0, 2), ("/manual/", 302, 1, 0), ("/manual/", 302, 3, 2), ("/", 301, 3, 0)],
+)
+def test_a_survey_follows_its_manual_when_that_moves_for_good(surveyor, site, clock, target, status, days, held):
+    host = site({"/docs/": page("a"), "/manual/": page("a")})
+    paste(surveyor, host.url("/docs/"))
+    host.routes |= {"/docs/": redirect(target, status), "/docs/a": redirect(f"{target}a", status)}
+    clock.pass_days(15)
+    surveyor.live(days * DAY + 60)
+    assert len(surveyor.current()) == held and surveyor.audit() == []
 
 
 @pytest.mark.parametrize(("seed", "read"), [("/docs/start/a", 4), ("/docs/api", 2)])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from surveyor.crawler import enqueue, links, redirects
+from surveyor.crawler import enqueue, links, redirects, schedule
 from surveyor.crawler.models import Discovery, Host, Page
 from surveyor.crawler.policy import Policy
 from surveyor.crawler.responses import Verdict
@@ -35,11 +35,7 @@ def is_first_answer(page: Page) -> bool:
 
 
 def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell, *, for_now: bool = False) -> None:
-    """Take in where a seed redirects within its own site, or the manual around it. No `include` glob is widened.
-
-    A temporary redirect (`for_now`) may be an outage's. So it counts only as a seed's very first answer, and not if it
-    leads to a file in a folder above.
-    """
+    """Take in where a seed redirects within its own site, or the manual around it. No `include` glob is widened."""
     survey.refresh()
     settings = survey.settings
     sources = [] if verdict.text else links.resolved(verdict.sources or (), page.url, verdict.base)
@@ -52,8 +48,7 @@ def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell, *, fo
     if verdict.outcome == Outcome.REDIRECT:
         target = found[0] if found else page.url
         is_new = target not in settings.surface and not urls.secret_parameter(target)
-        leads_up = not target.endswith("/") and page.url.startswith(sections.own_folder(target))
-        is_meant = not for_now or (page.state is None and not leads_up)
+        is_meant = _is_a_move(page, target, survey.clock.now(), for_now=for_now)
         may_follow = settings.site_files and is_new and is_meant and redirects.is_same_site(page.url, target)
         if may_follow and _take_in(survey, page, [target, sections.own_folder(target)]):
             tell(f"{page.url} leads to {target}, so the survey starts from there.")
@@ -66,6 +61,18 @@ def find_section(survey: Survey, page: Page, verdict: Verdict, tell: Tell, *, fo
         if sections.unlinked_front(page.url, folder, found):
             _take_in(survey, page, [folder])  # so that the ledger has it as a place to start from
             enqueue.add_pages(survey, [Discovery(folder, 1, page.seed, survey.clock.now())])
+
+
+def _is_a_move(page: Page, target: str, now: float, *, for_now: bool) -> bool:
+    """Whether a seed's redirect shows where its manual is. A temporary one (`for_now`) may be an outage's.
+
+    A manual that is taken down often leads to a folder above, so that counts only as a seed's very first answer.
+    """
+    leads_up = page.url.startswith(sections.own_folder(target))
+    if page.state is None:
+        return not (for_now and leads_up and not target.endswith("/"))
+    has_lasted = page.moved_to == target and now >= page.moved_at + schedule.LASTING_SECONDS
+    return not leads_up and (has_lasted or not for_now)
 
 
 def find_sections_in_sitemap(survey: Survey, host: Host, listed: Sequence[str], tell: Tell) -> None:

@@ -225,7 +225,8 @@ class Fetcher:
         page, host = self._continuing(rows, lambda txn: (txn.page(url), txn.host(claim.host)))
         if page is None:
             raise LookupError(f"{url} was requested, but is not in the frontier")
-        if adapt.is_first_answer(page):
+        has_moved = page.depth == 0 and verdict.outcome == Outcome.REDIRECT and survey.settings.keep_to_sections
+        if adapt.is_first_answer(page) or has_moved:
             verdict = self._adapt(claim, response, page, verdict)
         elif behind := other_formats.seed_behind(survey, page, verdict):
             adapt.find_section(survey, *behind, self._tell)

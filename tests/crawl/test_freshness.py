@@ -185,3 +185,18 @@ def test_refresh_follows_a_redirect_old_or_new(surveyor, site):
     surveyor.crawl(host.url("/a"))
     host.routes["/a/"] = redirect("/b")
     assert refresh(surveyor, host.url("/a")).outcomes() == {"/a": "redirect", "/a/": "redirect", "/b": "read"}
+
+
+def test_a_date_in_the_future_that_was_put_right_hides_no_later_edit(surveyor, site, clock):
+    host = site()
+
+    def list_as_of(moment):
+        entry = f"<url><loc>{host.url()}</loc><lastmod>{rfc3339(moment)}</lastmod></url>"
+        host.routes["/sitemap.xml"] = Answer(f"<urlset>{entry}</urlset>")
+
+    list_as_of(clock.now() + 3650 * DAY)
+    surveyor.crawl_whole(host.url())
+    surveyor.live(2.5 * DAY)
+    host.routes["/"] = page(text=words(1, 300))
+    list_as_of(clock.now())
+    assert surveyor.live(2 * DAY).outcomes() == {"/": "read"} and surveyor.audit() == []

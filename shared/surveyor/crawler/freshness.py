@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
+from surveyor.clock import DAY
 from surveyor.crawler import robots_cache, schedule
 from surveyor.crawler.models import Bans, Early, Host, Origin, Page, Tier, new_queue, page_key, pages_of
 from surveyor.crawler.policy import Policy
@@ -125,6 +126,8 @@ def begin_round(origin: Origin) -> int | None:
 def note_date(txn: Transaction, host: Host, page: Page, date: int) -> None:
     """A sitemap gives a known page this date. The first one that it gives counts only if it follows the reading."""
     state, limits = host.origin(urls.parts(page.url).origin).sitemaps, txn.policy.limits
+    if date < page.lastmod > txn.now + DAY:  # a wrong date, now put right, must not hide every later one
+        page.lastmod = 0
     if date <= page.lastmod or not txn.policy.settings.follow_lastmod:
         return
     is_retried = 0 < page.failures < schedule.FAILED_FOR_GOOD and page.surprised_at is None

@@ -29,6 +29,8 @@ ANSWERS = {
     "401": (Answer(status=401), None),
     "301": (redirect("http://elsewhere.invalid/"), None),
     "image": (Answer(b"GIF89a", headers={"Content-Type": "image/gif"}), None),
+    "402": (Answer(status=402), "answered 402"),
+    "405": (Answer(status=405), "answered 405"),
     "403": (Answer(status=403), "answered 403"),
     "429": (Answer(status=429), "answered 429, so we paused"),
     "500": (Answer(status=500), "answered 500"),

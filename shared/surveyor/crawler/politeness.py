@@ -26,6 +26,7 @@ PAUSING_STATUSES = (429, 503)
 
 _POLL_SECONDS = 0.25
 _FAILURES_KEPT = 10
+_STATUSES_OF_A_PAGE = (401, 404, 410, 451)  # they say what became of it, so its host is working
 
 
 class Wanted(StrEnum):
@@ -140,7 +141,8 @@ def release(txn: Transaction, host: Host, response: Response | None, *, challeng
 
 def note_page(host: Host, response: Response, *, challenged: bool, is_retry: bool) -> None:
     """Keep `Host.failures`. A page that fails again is no news of its host, unless the host is failing already."""
-    if not (challenged or is_passing(response) or response.status == 403):
+    is_turned_away = (response.status or 0) >= 400 and response.status not in _STATUSES_OF_A_PAGE
+    if not (challenged or is_passing(response) or is_turned_away):
         host.failures = []
     elif host.failures or not is_retry:
         earlier = host.failures[:-1] if is_retry else host.failures[1 - _FAILURES_KEPT :]

@@ -17,6 +17,7 @@ from surveyor.http.messages import TEMPORARY_STATUSES, Response
 SURPRISES = 3
 SHORT_BYTES = 1000
 _DIGITS = 12
+_TYPES_OF_NOTICES = ("text/", "application/json")  # a page that became an image or a download is no outage
 
 
 class Surprise(NamedTuple):
@@ -40,7 +41,9 @@ def judge(host: Host, page: Page, response: Response, verdict: Verdict, *, rewri
     if state_after(verdict.outcome, verdict.reason) is None and not verdict.refusal:
         return Surprise()
     refuses = verdict.refusal is not None and verdict.outcome != Outcome.HTTP_ERROR
-    is_missing = verdict.outcome in (Outcome.NO_TEXT, Outcome.NOT_HTML) or response.status in TEMPORARY_STATUSES
+    media_type = (response.header("content-type") or "text/plain").lower()
+    is_bare_notice = verdict.outcome == Outcome.NOT_HTML and media_type.startswith(_TYPES_OF_NOTICES)
+    is_missing = verdict.outcome == Outcome.NO_TEXT or is_bare_notice or response.status in TEMPORARY_STATUSES
     if page.surprised_at is not None:
         is_itself = page.text_before is not None and page.text_before == (verdict.sha256 or page.sha256)
         is_a_notice = not is_itself and (is_short(verdict) or verdict.outcome == Outcome.UNCHANGED)

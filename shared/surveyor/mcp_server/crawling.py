@@ -172,15 +172,19 @@ class Crawling:
         return not self._named.isdisjoint({(parts.host, ""), (parts.host, _port(parts))})
 
     def _is_named(self, parts: urls.Parts, settings: Settings | None) -> bool:
-        """Whether the operator named this host and port. What an agent's sites put in the settings names nothing."""
+        """Whether the operator named this host and port: to this server, to an earlier one, or in the settings."""
         if self._is_flagged(parts) or settings is None:
             return self._is_flagged(parts)
         added = self._added(settings)
         own = (url for seed in settings.seeds if seed not in added for url in (seed, *settings.sections.get(seed, ())))
         ports = {_port(each) for each in map(urls.parts, own) if each.host == parts.host}
         ports |= {":80", ":443"} if parts.host in settings.hosts else set()
-        is_the_agents = not ports and any(urls.parts(url).host == parts.host for url in added)
-        return _port(parts) in ports or (parts.host in settings.private_hosts and not is_the_agents)
+        agents = {_port(each) for each in map(urls.parts, added) if each.host == parts.host}
+        if parts.host in settings.private_hosts and (ports or not agents):  # the operator put it there
+            return True
+        # A name may also have been added while it passed for public, so only its sole port was surely named.
+        were_named = len(agents) == 1 or _is_private(parts, None)
+        return _port(parts) in (ports | agents if were_named else ports)
 
     def _added(self, settings: Settings | None) -> list[str]:
         file = self._data / _ADDED

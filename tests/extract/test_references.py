@@ -59,6 +59,27 @@ DEFINITIONS = {
         "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4><p>Opens.</section>",
         ("fn open()", "method.open", "#### fn open()"),
     ),
+    "an anchor before the list that a heading opens": (
+        "<a id='tip(int)'>\n<!-- -->\n</a><ul><li><h4>tip</h4><p>Tips it.</ul>",
+        ("tip", "tip(int)", "#### tip"),
+    ),
+    "a heading that mentions a type": (
+        "<a id=size></a><h4>def size: <a name=core.Int href=Int.html>Int</a></h4>",
+        ("def size: Int", "size", "#### def size: Int"),
+    ),
+    "a decorated signature in a list of entries": (
+        "<div id=members><div><a name=depth>\n</a><div class=functionHeader>@property<br>def depth(self): "
+        "<a href=jar.py>\n(source)\n</a></div><p>How deep.</div></div>",
+        ("depth", "depth", "`@property def depth(self):`"),
+    ),
+    "a word that links to its own anchor": (
+        "<p>(<a name='(d.x7)'></a><span><a href='#%28d.x7%29'>jar-&gt;list</a></span> jar)",
+        ("jar->list", "(d.x7)", "(jar->list jar)"),
+    ),
+    "an entry with headings of its own": (
+        "<dl><dt><a name=drain></a>drain (jar)<dd>Empties it.<h3>Returns:</h3>The litres.</dl>",
+        ("drain (jar)", "drain", "drain (jar)"),
+    ),
     "the id that the page links to": (
         "<p><a href='#add(T)'>add</a></p><section id='add(T)'><h3 id='add(Object)'>add</h3></section>",
         ("add", "add(T)", "### add"),
@@ -83,6 +104,7 @@ def test_a_defined_name_is_a_section_with_the_sites_anchor(html, section):
         "<pre><span id=line-1></span><span id=open>open</span> = 1</pre>",
         "<pre><div id=Jar.open>def open(self):\n    pass</div></pre>",
         "<pre><span id=open>open</span>" + " = 1\n" * 50 + "</pre>",
+        "<p><a id=ex-a></a><a href=#ex-a>Example 3</a> shows it.",
         "<ol><li id=fn1><code>fn1</code> is a footnote.</ol>",
     ],
 )
@@ -130,6 +152,33 @@ TEXTS = {
     "a pop-up paired with its word": (
         "<pre><span><span class=popover>Int</span>x</span> = <span class=tooltip title=Int>y</span></pre>",
         "```\nx = y\n```",
+    ),
+    "a hidden pop-up": (
+        "<pre>x = <span>y<span hidden>Int</span></span> + <span><span class=hover-type>Int</span>z</span></pre>",
+        "```\nx = y + z\n```",
+    ),
+    "folded lines": ("<pre><span>a\n<span hidden>b\n</span></span>c</pre>", "```\na\nb\nc\n```"),
+    "a template's prototype in cells": (
+        "<table><tr><td>template&lt;T&gt;<tr><td>static<td>int<td>f<td>(<td>T a<td>)</table>",
+        "`template<T> static int f(T a)`",
+    ),
+    "fields after a line of code": (
+        "<div><code>type t = {</code><table><tr><td><code>g : int;</code><td><span>(*</span><p>Grams</p>*)</table>",
+        "`type t = {`\n\n`g : int;` Grams",
+    ),
+    "tabs with no role": ("<div><span class=tab>All</span><span class=tab>Static</span></div>", "All Static"),
+    "links that operate a heading": (
+        "<h2>Lids <a href=# class=list_toggle>collapse</a></h2><h2 id=a>Jars<a href=#a>Permalink</a></h2>",
+        "## Lids\n\n## Jars",
+    ),
+    "a name that is also a button's word": ("<h2>io::<a href=#>copy</a></h2>", "## io::copy"),
+    "a switch for the source": (
+        "<details class=source-toggle><summary>Source</summary></details><pre>def f</pre>",
+        "```\ndef f\n```",
+    ),
+    "bare links that turn the page": (
+        "<p>Next up</p><a href=a>Previous</a> <a href=b>Up</a> <a href=c>Next</a>",
+        "Next up",
     ),
     "a prototype in cells": ("<table><tr><td>int f(<td>int a,<tr><td><td>int b);</table>", "`int f(int a, int b);`"),
     "a tooltip in code": ("<pre>f(<span>x<span role=tooltip>int</span></span>)</pre>", "```\nf(x)\n```"),
@@ -225,6 +274,13 @@ def test_a_header_inside_the_content_gives_its_facts_and_the_title():
 def test_a_labelled_link_above_the_title_stays_unless_it_only_leads_away(line, kept):
     page = f"<main><div>{line} <a href=p>org.acme.ovens</a></div><h1>Timer</h1><p>Rings.</main>"
     assert text(page) == f"{kept}# Timer\n\nRings."
+
+
+def test_a_qualified_name_whose_parts_are_links_is_kept():
+    name = "<a href=a>acme</a>.<a href=b>ovens</a>"
+    assert text(f"<main><p>Namespace: {name}</p><h1>Timer</h1></main>") == "Namespace: acme.ovens\n\n# Timer"
+    page = f"<body><noscript><h1>No search</h1></noscript><div class=page-header><h1>{name}</h1></div><p>Bakes."
+    assert text(page) == "# acme.ovens\n\nBakes."
 
 
 @pytest.mark.parametrize(

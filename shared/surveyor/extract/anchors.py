@@ -22,6 +22,7 @@ from surveyor.extract.dom import (
 
 _A, _H1 = tag_id("a"), tag_id("h1")
 _IN_A_MARGIN = tag_ids("a span div small button")
+_TARGETS = tag_ids("a span")
 _ANCHORS = "[id],a[name]"
 _WHOLE_PAGE = tag_ids("body main")
 _WIDGETS = tag_ids("button input select label svg img")
@@ -86,7 +87,8 @@ class Anchors:
 
     def _inside(self, node: Node) -> str | None:
         for part in islice(node.traverse(), 1, 30):
-            if (part.id or part.tag_id == _A) and (name := self.own(part)) and not _is_widget(part):
+            name = self.own(part) if part.id or part.tag_id == _A else None
+            if name and not _is_widget(part) and not _only_mentions(part, node):
                 return name
         return None
 
@@ -101,12 +103,18 @@ class Anchors:
         return None
 
     def _before(self, heading: Node) -> str | None:
-        node = heading.prev
-        while node is not None and is_blank(node):
-            for part in islice(node.traverse(), 3) if node.is_element_node else ():
-                if name := self.own(part):
-                    return name
-            node = node.prev
+        """An empty anchor just before it, or just before the box or list that it opens."""
+        inner = heading
+        for _ in range(3):
+            node = inner.prev
+            while node is not None and (node.is_empty_text_node or is_blank(node)):
+                for part in islice(node.traverse(), 3) if node.is_element_node else ():
+                    if (inner is heading or part.tag_id in _TARGETS) and (name := self.own(part)):
+                        return name
+                node = node.prev
+            if node is not None or (box := inner.parent) is None or box.tag_id in _WHOLE_PAGE:
+                break
+            inner = box
         return None
 
 
@@ -159,6 +167,11 @@ def _is_widget(node: Node) -> bool:
     if any(part.tag_id in _WIDGETS for part in (node, *islice(ancestors(node), 3))):
         return True
     return node.attrs.get("role") == "button" or node.attrs.sget("href").startswith("javascript:")
+
+
+def _only_mentions(part: Node, line: Node) -> bool:
+    """Whether it is a few of the line's words that link to another page, as a type in a signature does."""
+    return "#" not in (part.attrs.get("href") or "#") and part.text_lexbor().strip() != line.text_lexbor().strip()
 
 
 def _permalink(heading: Node) -> str | None:

@@ -20,6 +20,7 @@ from surveyor.extract.dom import (
     ink,
     inked,
     is_beside_words,
+    is_blank,
     is_within,
     siblings,
     tag_id,
@@ -65,6 +66,7 @@ _BOXES = tag_ids("div table td ul center")
 _BARS = _BOXES | tag_ids("p")
 _SECTIONING = tag_ids("article section blockquote figure")
 _INLINE = tag_ids("span i font small kbd var cite abbr u mark")
+_NOSCRIPT = tag_ids("noscript")
 _QUOTING = tag_ids("blockquote figure")
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I | re.A)
 _PREFORMATTED = re.compile(r"white-space\s*:\s*pre(?![\w-])", re.I | re.A)
@@ -313,9 +315,8 @@ def _is_link_bar(box: Node) -> bool:
 def _is_labelled_link(box: Node) -> bool:
     """Such as "Package org.acme" above a class's name."""
     links = box.css("a")
-    if len(links) != 1:
-        return False
-    label, _, rest = box.text_lexbor().rpartition(links[0].text_lexbor() or "\0")
+    name = ".".join([link.text_lexbor() for link in links]).replace("::", ".")  # each part may be a link
+    label, _, rest = box.text_lexbor().replace("::", ".").rpartition(name or "\0")
     return not rest.strip() and _LABEL.fullmatch(label.strip()) is not None and not _GOES_ELSEWHERE.search(label)
 
 
@@ -356,9 +357,13 @@ def _find_title(root: Node) -> Node | None:
     first = root.css_first("h1")
     if first is None:
         return root.css_first("h2,.headertitle") or _opening_heading(root)
-    if not _is_link(first):
+    if _may_be_title(first):
         return first
-    return next((heading for heading in root.css("h1")[1:8] if not _is_link(heading)), None)
+    return next(filter(_may_be_title, root.css("h1")[1:8]), None)
+
+
+def _may_be_title(heading: Node) -> bool:
+    return not _is_link(heading) and not is_within(heading, _NOSCRIPT, 2)
 
 
 def _opening_heading(root: Node) -> Node | None:
@@ -372,5 +377,9 @@ def _opening_heading(root: Node) -> Node | None:
 
 
 def _is_link(heading: Node) -> bool:
-    link = heading.css_first("a[href]") or heading.parent
+    """One that has several links is a qualified name, each part of which leads to its own page."""
+    links = heading.css("a[href]")
+    if len(links) > 1 and "#" not in links[1].attrs.sget("href") and not any(map(is_blank, links)):
+        return False
+    link = links[0] if links else heading.parent
     return link is not None and link.tag == "a" and "#" not in (link.attrs.get("href") or "#")

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from surveyor.extract.boilerplate import is_hidden
 from surveyor.extract.class_names import KIND_OF, Kind
 from surveyor.extract.controls import (
     is_control_button,
@@ -40,9 +41,12 @@ _FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
 _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
-_NOT_JUST_COLOUR = ":not(span,code),.diff,[class*=pop],[class*=tip],[class$=text],[class$=-code-line],[role]"
+_NOT_JUST_COLOUR = (
+    ":not(span,code),.diff,[class$=-code-line],[class*=tip],"
+    ":is(span>*,a>*):is([class*=pop],[class*=hover],[class$=text],[role],[hidden],[style^=display])"
+)
 _IN_A_SIGNATURE = ":not(span,em,code),[class*=tip]"
-_SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)[-/s]|#(?:L|line-?)[0-9]")
+_SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)(?:[-/s]|$)|#(?:L|line-?)[0-9]")
 _LINES = tag_ids("div p tr li")
 _NOT_CODE = tag_ids("script style svg select textarea nav label")
 _PARTS_WORDS = BLOCKS | {_BR}
@@ -173,7 +177,7 @@ def signature_text(node: Node) -> tuple[str, list[tuple[str, str]], list[Node]]:
 
 def _is_control_in_signature(link: Node, attributes: Attributes, words: str) -> bool:
     if is_source_link(words):  # unless that is the name of a type, or of the thing declared
-        return "[" in words or _SOURCE_HREF.search(attributes.get("href") or "") is not None
+        return "[" in words or "(" in words or _SOURCE_HREF.search(attributes.get("href") or "") is not None
     return is_control_link(link, attributes, words)
 
 
@@ -206,6 +210,7 @@ def _code(node: Node, parts: list[Node]) -> str:
                 tag in _NOT_CODE
                 or (tag == _BUTTON and _is_toolbar_button(part))
                 or ((KIND_OF[classes] or "role" in attributes) and _is_decoration(part, attributes))
+                or (tag == _SPAN and _is_hidden_in_token(part, attributes))
             ):
                 part.decompose(recursive=False)
                 continue
@@ -236,6 +241,15 @@ def _remove_unnamed_popup(link: Node) -> None:
         return
     if link.parent is not None and link.parent.tag_id == _SPAN and popup.text_lexbor().endswith("\n"):
         popup.decompose(recursive=False)
+
+
+def _is_hidden_in_token(part: Node, attributes: Attributes) -> bool:
+    """Whether it is a pop-up that shares a box with one word. A hidden line is only folded, and stays."""
+    if not (is_hidden(attributes) or attributes.get("class") == "tip") or (token := part.parent) is None:
+        return False
+    word = part.prev or part.next
+    is_pair = word is not None and len(list(islice(token.iter(include_text=True), 3))) == 2
+    return word is not None and is_pair and word.text_lexbor().isidentifier() and not _is_called_line(token)
 
 
 def _is_decoration(part: Node, attributes: Attributes) -> bool:

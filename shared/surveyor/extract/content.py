@@ -42,6 +42,7 @@ _STOCK_LINES = (
     r"|table of contents|rate this page|back to top\W*|skip to (?:main )?content"
     r"|view page source|[0-9]+ min(?:ute)?s? read)$",
     r"(?:an?|[0-9]+) (?:second|minute|hour|day|week|month|year)s? ago$",
+    r"(?:[ |·←→«»\[\]]*+(?:next|prev(?:ious)?|up|top|home|contents|index)\b){3,}[ →»\]]*$",
     r"(?:next|previous|up): .*(?:, (?:up|previous): |\[contents\])",
 )
 # Lines that say only when or from what the page was built. They differ at every build, or every hour.

@@ -28,9 +28,10 @@ LINE_OF_PROSE = 100
 _A, _DIV, _P, _SPAN = map(tag_id, ["a", "div", "p", "span"])
 # One sign, shape, pictograph or glyph of an icon font. No mathematical operator is among them: one may be a name.
 _SIGN = re.compile(
-    "[ \t\n\xa0\u200b]*[#¶§•↩↑↗ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f4ce\U0001f517][\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
+    "[ \t\n\xa0\u200b]*[#¶§•※↩↑↗⌗⧉ⓘ\u2139\u25a0-\u27bf\ue000-\uf8ff\U0001f4cc-\U0001f4ce\U0001f516\U0001f517]"
+    "[\ufe0e\ufe0f]?[ \t\n\xa0\u200b]*"
 )
-_SOURCE_LINK = re.compile(r"\s*\[?(?:(?:view |show )?source(?: code)?|src)\]?\s*", re.I | re.A)
+_SOURCE_LINK = re.compile(r"\s*[(\[]?(?:(?:view |show )?source(?: code)?|src)[)\]]?\s*", re.I | re.A)
 _NOT_TEXT = frozenset({Kind.CONTROL, Kind.LABEL, Kind.CHROME})
 _NOT_LETTERS = re.compile("[0-9 \t\n\xa0.:|]+")
 # Each choice starts with a plain letter, which makes a search several times as quick.
@@ -51,7 +52,7 @@ _BUTTON_WORDS = re.compile(
     r"|yes|no|复制|複製|コピー|복사|copiar|copier|kopieren)?[ .!…]*",
     re.I | re.A,
 )
-_OPERATES_CODE = re.compile(r"[ \n▶►\[]*+(?:run|try|play|edit|copy|open in|source|src|view s)", re.I | re.A)
+_OPERATES_CODE = re.compile(r"[ \n▶►(\[]*+(?:run|try|play|edit|copy|open in|source|src|view s)", re.I | re.A)
 _LINE_OF_A_FILE = re.compile(r"#(?:L|line-?)[0-9]+(?:-L?[0-9]+)?$")
 _OF_A_SENTENCE = tag_ids("p td th dt code")
 
@@ -124,10 +125,16 @@ def is_control_link(link: Node, attributes: Attributes, text: str, only_text: bo
     `only_text`: it is known to hold no element, and so is no card.
     """
     kind = KIND_OF[attributes.get("class")]
-    if kind is not None and (kind in _NOT_TEXT or (kind is Kind.DECLARATION and is_source_link(text))):
+    if kind is not None and (
+        kind in _NOT_TEXT
+        or (kind is Kind.DECLARATION and is_source_link(text))
+        or (kind is Kind.SWITCH and only_operates(text))
+    ):
         return True
-    if len(text) < 40:
+    if len(text) < 40 or len(text.strip()) < 20:
         if ("#" in text or not text.isascii()) and is_sign(text):
+            return "#" in (attributes.get("href") or "")
+        if text == "Permalink" and not starts_its_box(link):
             return "#" in (attributes.get("href") or "")
         if _OPERATES_CODE.match(text) and (_is_beside_code(link, text) or _leads_to_source(attributes, text)):
             return True

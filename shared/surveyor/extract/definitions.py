@@ -20,6 +20,7 @@ from surveyor.extract.dom import (
     TEXT,
     Node,
     ancestors,
+    has,
     is_blank,
     is_within,
     nodes_beside,
@@ -51,11 +52,12 @@ _COUNTER = re.compile(
 )
 _PART_OF_PAGE = re.compile(r"\b(?:contents?|footer|footnotes|header|container|wrapper|sidebar|preamble|top|main)$")
 _NAME = re.compile(r"[\w$]+(?:(?:[-.]|::)[\w$]+)*[?!']*", re.A)
+_SYMBOL = re.compile(r"[^\s\d(\[]\S*")  # a name in any language, unlike `[1]` or `Example 3`
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+", re.A)
 _PARAMETERS = re.compile(r"[(\[,](?<=[^(\[].).*", re.S)
 _CAPITALISED = re.compile("[A-Z][a-z]+")
 _DECLARES = re.compile(r" ?(?:[(<\[]|::? )")
-_NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|desc|mem|field)?name(?: |$)", re.I | re.A)
+_NAME_CLASS = re.compile(r"(?:^|[ _-])(?:fn|def|desc|mem|field)?name(?: |$)", re.I | re.A)
 _ENTRY_CLASS = re.compile(r"\b(?:method|function|member|attribute|property|constant|decl|spec|symbol)\b", re.A)
 _DEFINING_CLASS = re.compile(r"(?:^| )(?:def|dfn|definition)(?: |$)")
 
@@ -120,6 +122,8 @@ def _line_at(node: Node, words: Node) -> _Line | None:
     if block.tag_id == _PRE:
         is_part_of_a_file = node.tag_id == _DIV and _is_in_pre(node)
         return None if is_part_of_a_file else _Line(block, [], words)
+    if (words.text_content or "").lstrip().startswith("@") and _is_signature(block):  # a decorator's line comes first
+        return _Line(block, list(islice(block.iter(include_text=True), _LONGEST_LINE)), words)
     if len(before := _along(inner, _DEEPEST_IN_LINE, before=True)) == _DEEPEST_IN_LINE:
         return None
     return _Line(block, [*reversed(before), inner, *_along(inner, _LONGEST_LINE, before=False)], words)
@@ -130,7 +134,7 @@ def _is_layout(box: Node, anchor: str) -> bool:
     classes = box.attributes.get("class")
     if classes is None:
         return box.tag_id == _DIV and (len(anchor) < 3 or _PART_OF_PAGE.search(anchor) is not None)
-    return KIND_OF[classes] in _NO_ENTRY
+    return KIND_OF[classes] in _NO_ENTRY or "source-code" in classes
 
 
 def _first_words(start: Node) -> Node | None:
@@ -211,7 +215,7 @@ def _is_listing(pre: Node, *, first: bool) -> bool:
 def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     """The name that the line declares at this anchor, if it does."""
     is_inline = node.tag_id not in BLOCKS
-    own_words = node.text_lexbor() if is_inline else ""
+    own_words = node.text_lexbor().strip() if is_inline else ""
     if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attributes.get("class") or "")):
         return own_words
     if line.block.tag_id == _PRE:
@@ -225,24 +229,34 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     rest = text[max(text.find(squeeze(line.words.text_lexbor())), 0) :]
     spelt = _spelt(anchor, own_words or rest)
     if is_signature:
+        if not spelt and not is_inline and has(node, "a[name]:not([href])"):
+            return None  # it only holds a list of entries
         if name and (spelt or "") in name:
             return name
         return spelt or _linked_name(anchor, line.nodes) or _PARAMETERS.sub("", rest)
     if (cell := _first_cell(line.block)) is not None and is_inline:
-        return spelt or _name_in_row(anchor, cell, text)
+        return _self_linked(anchor, own_words, line) or spelt or _name_in_row(anchor, cell, text)
     is_entry = cell is not None or _ENTRY_CLASS.search(node.attributes.get("class") or "")
     if spelt and (is_entry or _stands_out(spelt, text, line)):
         return spelt
     if is_inline and not own_words and is_within(line.words, (_DT,), 4):
         return _PARAMETERS.sub("", text) if _NAME.match(text) else text  # a term that follows its anchor
-    linked = _linked_name(anchor, line.nodes)
-    return linked if linked and _stands_out(linked, text, line) else None
+    if (linked := _linked_name(anchor, line.nodes)) and _stands_out(linked, text, line):
+        return linked
+    return _self_linked(anchor, own_words, line) if is_inline else None
+
+
+def _self_linked(anchor: str, own_words: str, line: _Line) -> str | None:
+    """The one word that follows an empty anchor and links back to it."""
+    link, word = line.words.parent, line.words.text_content or ""
+    is_linked = not own_words and link is not None and link.tag_id == _A and leads_to(link, anchor)
+    return word if is_linked and _SYMBOL.fullmatch(word) else None
 
 
 def _declared_in_code(anchor: str, own_words: str, line: _Line, starts_block: bool) -> str | None:
     """An example may have an anchor too, so one that is not on the name itself needs the shape of a declaration."""
     if own_words:
-        return _spelt(anchor, own_words) if "\n" not in own_words.strip() else None
+        return _spelt(anchor, own_words) if "\n" not in own_words else None
     first_line = line.block.text_lexbor()[:2000].lstrip().partition("\n")[0] if starts_block else _rest_of_line(line)
     in_term = is_within(line.block, (_DT,), 1)
     name = _spelt(anchor, first_line) if in_term or _DECLARES.search(first_line) else None

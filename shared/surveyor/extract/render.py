@@ -65,6 +65,7 @@ class Renderer:
         self._term: str | None = None  # the block that a definition may follow: a term, or its last definition
         self._definitions = 0  # around the current element
         self._in_heading = self._in_quote = self._in_cell = False
+        self._in_entry = False  # in the definition of a name that is a section
 
     def inline(self, parent: Node, depth: int, spaced: bool = False) -> None:
         """Writes what is inside the element, with no break before or after. `spaced` keeps its children apart."""
@@ -180,7 +181,7 @@ class Renderer:
             if level == 1 and self.blocks and self.blocks[-1].partition("\0")[0] == line:
                 del blocks[0]  # the title again, for another size of screen
             else:
-                blocks[0] = line if self._in_quote else self._outline.add_heading(node, line, level)
+                blocks[0] = line if self._in_quote else self._outline.add_heading(node, line, level, self._in_entry)
         self.blocks += blocks
 
     def quote(self, node: Node, depth: int) -> None:
@@ -294,9 +295,11 @@ class Renderer:
             self.flush()
         follows_term = self.blocks and self.blocks[-1] is self._term and element_before(node) is not None
         term = self.blocks.pop() + "\n" if follows_term and _is_bare_term(self.blocks[-1]) else ""
+        outer, self._in_entry = self._in_entry, self._in_entry or "\0" in term
         self._definitions += 1
         blocks = self._inside(node, depth)
         self._definitions -= 1
+        self._in_entry = outer
         if not follows_term:  # the page only wanted an indent
             self.blocks += blocks
         elif blocks or term:
@@ -539,6 +542,7 @@ _BY_METHOD_AND_KIND: dict[tuple[Method, Kind], Method] = {
     (Renderer.inline, Kind.TITLE): Renderer.heading,
     (Renderer.inline, Kind.BLOCK): Renderer.block,
     (Renderer.inline, Kind.BADGE): Renderer.badge,
+    (Renderer.inline, Kind.PANEL): Renderer.badge,
     (Renderer.inline, Kind.FLEX): partial(Renderer.inline, spaced=True),
 }
 _WITHOUT_JUDGING = {

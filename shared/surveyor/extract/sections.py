@@ -58,9 +58,11 @@ class Outline:
             self._entry = (box.mem_id, level) if opens else self._entry
         return level
 
-    def add_heading(self, node: Node, line: str, level: int) -> str:
-        """Returns the line with its tag."""
+    def add_heading(self, node: Node, line: str, level: int, only_if_anchored: bool) -> str:
+        """Returns the line, tagged if it is a section."""
         anchor, last = self._anchors.of_heading(node), self._anchored
+        if anchor is None and only_if_anchored:
+            return line
         tag = self._tag(plain(line[level + 1 :]), level, anchor)
         # A heading such as "Types", repeated with its id under each function, is reached through that function.
         if anchor is None and last and last["level"] != level and self._anchors.is_taken(node):

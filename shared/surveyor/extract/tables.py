@@ -34,7 +34,8 @@ from surveyor.extract.markdown import (
     starts_block,
 )
 
-_TH, _PRE, _TABLE = map(tag_id, ["th", "pre", "table"])
+_TH, _TABLE = map(tag_id, ["th", "table"])
+_CODE = tag_ids("pre code")
 _CELLS, _ROW_GROUPS = tag_ids("td th"), tag_ids("thead tbody tfoot")
 _CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _GRID_HEADER = re.compile(r"\b(?:head(?:er|ing)?|th|font-(?:semi)?bold|columnheader)\b", re.A)
@@ -131,8 +132,9 @@ def _html_rows(table: Node, region: Region, render: Write, declare: Write, depth
 
 def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
     """The lines of a table that only lines up the parts of a declaration, or None. Its brackets fill whole cells."""
-    first = [plain(cell.blocks[0]) for cell in rows[0] if cell.blocks]
-    opens = ("(" in first[1:3] and not first[0].isdigit()) or (bool(first) and _OPENS_CALL.search(first[0]))
+    lead = rows[1] if len(rows) > 1 and len(rows[0]) == 1 and len(rows[1]) > 3 else rows[0]  # after `template<class T>`
+    first = [plain(cell.blocks[0]) for cell in lead if cell.blocks]
+    opens = ("(" in first[1:4] and not first[0].isdigit()) or (bool(first) and _OPENS_CALL.search(first[0]))
     closes = opens and any(")" in block for cell in rows[-1] for block in cell.blocks)
     if closes or KIND_OF[table.attributes.get("class")] in SIGNATURES:
         cells = [cell.blocks for row in rows for cell in row if cell.blocks]
@@ -149,7 +151,7 @@ def _aligned_code(table: Node, rows: list[Row]) -> list[str] | None:
 def _continues_code(table: Node, rows: list[Row]) -> bool:
     """Whether its rows are the fields or cases of the type that is declared just above it, or end in comments."""
     before = element_before(table)
-    if before is not None and before.tag_id == _PRE and before.text_lexbor().rstrip().endswith(("{", "=", "[", "(")):
+    if before is not None and before.tag_id in _CODE and before.text_lexbor().rstrip().endswith(("{", "=", "[", "(")):
         return True
     ends = (row[-1].blocks for row in rows if len(row) > 3)
     return any(len(blocks) == 1 and plain(blocks[0]) in _COMMENT_ENDS for blocks in ends)

@@ -41,6 +41,15 @@ REFERENCE = {
     "index-all.html": ("Index", (1, "StringUtils.isBlank", None, "StringUtils.isBlank checks for spaces.")),
     "Data-Fold": ("Data.Fold", (7, "scan'", "v:scan-39-", "A strict scan."), (7, "scan", "v:scan", "Lazily.")),
     "consts": ("Limits", (7, "LOWEST", "LOWEST", None), (7, "HIGHEST", "HIGHEST", "The two bounds.")),
+    "jar": ("QJar Class", (3, "QMap<int, Lid> QJar::lids() const", "lids", "All of them.")),
+    "Crate": ("Class Crate", (4, "public static char[] stamp(String s)", "stamp", "Marks it.")),
+    "Tags/Label": ("Class: Label", (3, "#colour ⇒ String", "colour-instance_method", "```\ndef colour\n```")),
+    "errors": ("Errors", (7, "Data type: jar_code_t", "index-jar_005fcode_005ft", "A number.")),
+    "uses": (
+        "Uses",
+        (2, "Lids, stamp and colour", "uses", "QJar::lids, lids, stamp, Crate.stamp, Label#colour, jar_code_t. " * 3),
+        (2, "The jar_code_t of a jar", "code", "A jar_code_t is a jar_code_t."),
+    ),
     "Path": ("Path Class Reference", (2, "~Path()", "a1", "Frees a Path."), (2, "Path()", "a2", "Makes one.")),
 }
 
@@ -90,6 +99,19 @@ def test_the_definition_comes_first(data, typed, link):
 
 def test_a_name_that_shares_its_line_is_shown_with_that_line(data):
     assert "The two bounds" in hits(data, "LOWEST")[0].snippet
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("lids", "jar#lids"),
+        ("Crate.stamp", "Crate#stamp"),
+        ("Label#colour", "Tags/Label#colour-instance_method"),
+        ("jar_code_t", "errors#index-jar_005fcode_005ft"),
+    ],
+)
+def test_a_name_is_found_among_its_types_and_labels(data, name, place):
+    assert hits(data, name)[0].link == f"https://docs.example/{place}"
 
 
 def test_documentation_ranks_above_source_listings_and_indexes(data):

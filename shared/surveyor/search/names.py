@@ -11,7 +11,8 @@ from surveyor.search.words import folded, tag, unnumbered, words_of
 DEFINITION = 7  # the lowest `level` of a section that defines a name
 
 _NAME = re.compile(r"[\w$]+(?:(?:[.#-]|::?)[\w$]+)*")
-_AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*→")
+_AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*[→⇒]")
+_IN_RETURN_TYPE = re.compile(r"(?:<[^()]*>|\[\])(?=[ *&]++[\w$:.]++ ?\()")  # as in `List<T> all()`
 _QUALIFIER = re.compile(r"[.#]|::?|->")
 _TYPED = re.compile(r"[^\w$]*+([\w$]++(?:[.:#/>-]++[\w$]++)*+)[^\w\s(]*+(\([^()]*+\))?[^\w\s]*+")
 _ARITY = re.compile(r"/\d$")
@@ -55,19 +56,25 @@ def _anchored(anchor: str | None) -> list[str]:
     return _parts(_OVERLOAD.sub("", anchor)) if anchor else [""]
 
 
+def _is_kind(label: str) -> bool:
+    """As before the colon in `Class: Server` and `Data type: size_t`, but not in `pub type: u8`."""
+    return label.lower() in english.KINDS or (label[:1].isupper() and label.lower().partition(" ")[2] in english.KINDS)
+
+
 def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, float]:
     """The identifiers that a section's heading introduces, each with a certainty from 0 to 1."""
     if heading.isidentifier() or _NAME.fullmatch(heading):  # only quicker
         return {heading: 1.0}
-    heading = unnumbered(heading)
+    heading = unnumbered(_IN_RETURN_TYPE.sub("", heading) if "(" in heading else heading)
     after = _AFTER_NAME.search(heading, 1)
-    if after and heading[: after.start()].lower() in english.KINDS and after[0][0] == ":":  # `Class: Server`
+    if after and after[0][0] == ":" and _is_kind(heading[: after.start()]):
         heading, after = heading[after.end() :], _AFTER_NAME.search(heading[after.end() :], 1)
     lead = heading[: after.start()] if after else heading
     called = after is not None and after[0] == "(" and not lead.endswith(" ")
     found = {}
     for names in filter(None, map(_NAME.findall, lead.split(","))):
-        anchored = _anchored(anchor) if len(names) > 1 and (level >= DEFINITION or "." in (anchor or "")) else [""]
+        may_be_anchored = level >= DEFINITION or "." in (anchor or "") or (called and names[0].islower())
+        anchored = _anchored(anchor) if len(names) > 1 and may_be_anchored else [""]
         if anchored[-1] and _parts(names[-1])[-1] == anchored[-1]:
             found[names[-1]] = 1.0
         elif len(names) == 1 or called:

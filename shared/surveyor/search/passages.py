@@ -70,7 +70,7 @@ def cut(url: str, text: str, meta: bytes | None) -> Outline:
     subject = [word for word in words_of(title or "") if not (word[0].isdigit() or editions.is_version(word))]
     outline = [title or url, *[section.anchor or section.title for section in sections]]
     hashes = hashed(" ".join(subject)), hashed("\n".join(outline))
-    weight = _weight(url, metadata, len(text))
+    weight = _weight(url, metadata, text)
     return Outline(title, canonical_of(url, metadata), weight, *hashes, _passages(text, sections))
 
 
@@ -118,14 +118,22 @@ def _parts(section: Passage) -> Iterator[Passage]:
         done = end
 
 
-def _weight(url: str, metadata: Metadata, length: int) -> float:
+def _weight(url: str, metadata: Metadata, text: str) -> float:
     """Release notes, source listings, indexes and other lists of links mention everything and explain little."""
-    title = metadata.title or ""
-    aside = editions.aside(url) or next((kind for kind, pattern in _TITLES.items() if pattern.search(title)), None)
+    title, length = metadata.title or "", len(text)
+    aside = _aside(url, text) or next((kind for kind, pattern in _TITLES.items() if pattern.search(title)), None)
     linked = sum([len(link.text) for link in metadata.links]) / max(length, 1)
     if len(metadata.links) >= _MANY_LINKS:  # an index repeats its links, and the metadata has each only once
         linked = max(linked, 60 * len(metadata.links) / max(length, 1))
     return _WEIGHTS[aside] * (1 - min(max(1.5 * (linked - 0.25), 0), 0.6))
+
+
+def _aside(url: str, text: str) -> Aside | None:
+    """A folder such as `/tags/` may hold a blog's lists or a part of an API. Only the API's pages show code."""
+    aside = editions.aside(url)
+    if aside is Aside.INDEX and "```" in text:
+        return editions.aside(f"https://host/{url.rstrip('/').rpartition('/')[2]}")
+    return aside
 
 
 def heading_tag(heading: str, words: Sequence[str]) -> str:

@@ -41,9 +41,10 @@ _FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
 _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
+_NOT_A_TOKEN = ":not(pre,code,span),span>*,.diff,[class$=-code-line],[class*=tip]"
 _NOT_JUST_COLOUR = (
-    ":not(span,code),.diff,[class$=-code-line],[class*=tip],"
-    ":is(span>*,a>*):is([class*=pop],[class*=hover],[class$=text],[role],[hidden],[style^=display])"
+    ":not(span,code),.diff,[class$=-code-line],"
+    "[class*=tip],[class*=pop],[class*=hover],[class$=text],[role],[hidden],[style^=display]"
 )
 _IN_A_SIGNATURE = ":not(span,em,code),[class*=tip]"
 _SOURCE_HREF = re.compile(r"(?:^|/)_?(?:src|source|blob|modules)(?:[-/s]|$)|#(?:L|line-?)[0-9]")
@@ -86,9 +87,7 @@ def code_block(node: Node) -> CodeBlock:
     # Outside <pre>, a no-break space is how a space is kept, and a newline beside a <br> is only the HTML's layout.
     if not in_pre:
         _drop_layout(node)
-    found = {part.mem_id: part for part in node.css(_NOT_JUST_COLOUR)}  # one comes for each selector that it matches
-    found.pop(node.mem_id, None)
-    parts = list(found.values())
+    parts = _more_than_colour(node)
     code = _code(node, parts)
     if not in_pre:
         code = (_FOLD_AT_END.sub("", code).replace(_FOLD, " ") if _FOLD in code else code).rstrip("\n")
@@ -96,6 +95,15 @@ def code_block(node: Node) -> CodeBlock:
             code = code[1:].replace("\n\xa0", "\n")
         code = code.replace("\xa0", " ")
     return CodeBlock(fenced(code, language), language, parts)
+
+
+def _more_than_colour(node: Node) -> list[Node]:
+    """Most blocks are a flat row of tokens, and a shorter selector is enough to tell."""
+    if not has(node, _NOT_A_TOKEN):
+        return []
+    found = {part.mem_id: part for part in node.css(_NOT_JUST_COLOUR)}  # one comes for each selector that it matches
+    found.pop(node.mem_id, None)
+    return list(found.values())
 
 
 def _drop_layout(node: Node) -> None:

@@ -63,6 +63,18 @@ DEFINITIONS = {
         "<a id='tip(int)'>\n<!-- -->\n</a><ul><li><h4>tip</h4><p>Tips it.</ul>",
         ("tip", "tip(int)", "#### tip"),
     ),
+    "an anchor that ends the paragraph before": (
+        "<p>Jars.<a name=lb2>&nbsp;</a><table><tr><td><h2>Lids</h2></table>",
+        ("Lids", "lb2", "## Lids"),
+    ),
+    "a heading that links to one of its anchors": (
+        "<h6><a name=h0></a><a name=result></a><a href=jar.html#result>Result</a></h6>",
+        ("Result", "result", "###### Result"),
+    ),
+    "an id that holds a signature's hash": (
+        "<div id=map-fffff812><div class=signature>def <a href=Jar.html#map-fffff812>map</a>(f: F)</div></div>",
+        ("map", "map-fffff812", "`def map(f: F)`"),
+    ),
     "a heading that mentions a type": (
         "<a id=size></a><h4>def size: <a name=core.Int href=Int.html>Int</a></h4>",
         ("def size: Int", "size", "#### def size: Int"),
@@ -124,6 +136,10 @@ def test_a_signature_under_its_heading_shares_the_anchor():
 
 def test_a_buttons_id_is_no_anchor():
     assert sections("<h2>Jar<button id=copy-path><img id=icon></button></h2>") == [("Jar", None, "## Jar")]
+
+
+def test_an_anchor_that_ends_a_heading_is_not_the_next_ones():
+    assert [anchor for _, anchor, _ in sections("<h2>One<a id=a></a></h2><h2>Two</h2>")] == ["a", None]
 
 
 def test_a_repeated_id_names_only_its_first_place():

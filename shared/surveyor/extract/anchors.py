@@ -27,6 +27,7 @@ _ANCHORS = "[id],a[name]"
 _WHOLE_PAGE = tag_ids("body main")
 _WIDGETS = tag_ids("button input select label svg img")
 _LONGEST_MARGIN = 80
+_MOST_STEPS_BACK = 30
 # Ids that a framework or a build makes up. They change while the page does not, and nobody links to them.
 _GENERATED_ID = re.compile(
     r"radix-|headlessui-|base-ui-|react-(?:aria|tabs|select)|mui-|rc[-_](?:tabs|select)|ember[0-9]|yui_|_[rR]_\w*_(?:-|$)"
@@ -86,11 +87,11 @@ class Anchors:
         return {unquote(link.attrs.sget("href")[1:]) for link in self._body.css("a[href^='#']")}
 
     def _inside(self, node: Node) -> str | None:
-        for part in islice(node.traverse(), 1, 30):
-            name = self.own(part) if part.id or part.tag_id == _A else None
-            if name and not _is_widget(part) and not _only_mentions(part, node):
-                return name
-        return None
+        """Of several, the one that it links to itself."""
+        parts = [part for part in islice(node.traverse(), 1, 30) if part.tag_id == _A or part.id]
+        names = [name for part in parts if (name := self.own(part)) and _may_name(part, node)]
+        linked = [name for name in names if any(leads_to(part, name) for part in parts)] if names[1:] else names
+        return (linked or names)[0] if names else None
 
     def _of_box(self, heading: Node) -> str | None:
         inner, box = heading, heading.parent
@@ -103,18 +104,24 @@ class Anchors:
         return None
 
     def _before(self, heading: Node) -> str | None:
-        """An empty anchor just before it, or just before the box or list that it opens."""
-        inner = heading
-        for _ in range(3):
-            node = inner.prev
-            while node is not None and (node.is_empty_text_node or is_blank(node)):
-                for part in islice(node.traverse(), 3) if node.is_element_node else ():
-                    if (inner is heading or part.tag_id in _TARGETS) and (name := self.own(part)):
-                        return name
-                node = node.prev
-            if node is not None or (box := inner.parent) is None or box.tag_id in _WHOLE_PAGE:
-                break
-            inner = box
+        """The nearest anchor with no words between it and the heading. Boxes may open or close between them."""
+        node = heading
+        for _ in range(_MOST_STEPS_BACK):
+            if (before := node.prev) is None:
+                if (box := node.parent) is None or box.tag_id in _WHOLE_PAGE:
+                    break
+                node = box
+            else:
+                node = before
+                while node.tag_id not in HEADINGS and (last := node.last_child) is not None:
+                    node = last
+            if (tag := node.tag_id) == TEXT or tag in HEADINGS:
+                if not node.is_empty_text_node and not is_blank(node):
+                    break
+            elif name := self.own(node):
+                is_target = tag in _TARGETS and not node.attrs.get("href") and not _is_widget(node)
+                if is_target or _is_beside(node, heading):
+                    return name
         return None
 
 
@@ -169,9 +176,14 @@ def _is_widget(node: Node) -> bool:
     return node.attrs.get("role") == "button" or node.attrs.sget("href").startswith("javascript:")
 
 
-def _only_mentions(part: Node, line: Node) -> bool:
-    """Whether it is a few of the line's words that link to another page, as a type in a signature does."""
-    return "#" not in (part.attrs.get("href") or "#") and part.text_lexbor().strip() != line.text_lexbor().strip()
+def _may_name(part: Node, line: Node) -> bool:
+    """Not if it is a few of the line's words that link to another page, as a type in a signature does."""
+    leads_away = "#" not in (part.attrs.get("href") or "#")
+    return not _is_widget(part) and not (leads_away and part.text_lexbor().strip() != line.text_lexbor().strip())
+
+
+def _is_beside(node: Node, heading: Node) -> bool:
+    return any(other.mem_id == node.mem_id for other in islice(siblings(heading, before=True), 5))
 
 
 def _permalink(heading: Node) -> str | None:

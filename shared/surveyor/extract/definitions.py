@@ -81,9 +81,12 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
     for anchor, node in anchors:
         if (tag := node.tag_id) not in _MAY_DEFINE or not _may_define(node, tag, anchor):
             continue
-        if (words := _first_words(node)) is None or not is_stable(anchor):
+        if (words := _first_words(node)) is None:
             continue
         if (line := _line_at(node, words)) is None or listings.get(block := line.block.mem_id):
+            continue
+        # An id may look generated because it holds a hash of the signature, which then links to it.
+        if not is_stable(anchor) and not (_is_signature(line.block) and _linked_name(anchor, line.nodes)):
             continue
         if not 0 < len(title := squeeze(_declared(node, anchor, line) or "")) <= _LONGEST_NAME:
             continue

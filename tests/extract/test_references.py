@@ -142,6 +142,13 @@ def test_an_anchor_that_ends_a_heading_is_not_the_next_ones():
     assert [anchor for _, anchor, _ in sections("<h2>One<a id=a></a></h2><h2>Two</h2>")] == ["a", None]
 
 
+def test_a_manual_in_one_page_loses_the_bar_above_each_section():
+    bar = "<div class=header><p>Next: <a href=#Wasps>Social wasps</a>, Up: <a href=#Top>Insects</a></div>"
+    html = f"<div id=Bees>{bar}<span id=Bees-1></span><h3>Bees</h3><p>Hum.</div>"
+    assert main(html) == "### Bees\n\nHum."
+    assert sections(html) == [("Bees", "Bees", "### Bees")]
+
+
 def test_a_repeated_id_names_only_its_first_place():
     entry = "<article><h4 id={0}-1>{0}</h4><div><h3 id=types>Types</h3></div></article>"
     assert [section[1:] for section in sections(entry.format("open") + entry.format("shut"))] == [

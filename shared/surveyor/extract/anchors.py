@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import dropwhile, islice
 from urllib.parse import unquote
 
-from surveyor.extract.class_names import names_content
+from surveyor.extract.class_names import KIND_OF, Kind, names_content
 from surveyor.extract.controls import is_sign
 from surveyor.extract.dom import (
     HEADINGS,
@@ -13,6 +13,7 @@ from surveyor.extract.dom import (
     Node,
     ancestors,
     ends_its_box,
+    has,
     is_blank,
     siblings,
     starts_its_box,
@@ -26,6 +27,7 @@ _TARGETS = tag_ids("a span")
 _ANCHORS = "[id],a[name]"
 _WHOLE_PAGE = tag_ids("body main")
 _WIDGETS = tag_ids("button input select label svg img")
+_BARS = (Kind.HEADER, Kind.CHROME)
 _LONGEST_MARGIN = 80
 _MOST_STEPS_BACK = 30
 # Ids that a framework or a build makes up. They change while the page does not, and nobody links to them.
@@ -96,7 +98,7 @@ class Anchors:
     def _of_box(self, heading: Node) -> str | None:
         inner, box = heading, heading.parent
         for _ in range(5):
-            if box is None or box.tag_id in _WHOLE_PAGE or not starts_its_box(inner):
+            if box is None or box.tag_id in _WHOLE_PAGE or not (starts_its_box(inner) or _follows_a_bar(inner)):
                 break
             if box.id and (name := self.own(box)) and not names_content(name):
                 return name
@@ -180,6 +182,16 @@ def _may_name(part: Node, line: Node) -> bool:
     """Not if it is a few of the line's words that link to another page, as a type in a signature does."""
     leads_away = "#" not in (part.attrs.get("href") or "#")
     return not _is_widget(part) and not (leads_away and part.text_lexbor().strip() != line.text_lexbor().strip())
+
+
+def _follows_a_bar(node: Node) -> bool:
+    """Whether only a bar of links, named as such, comes before it in its box."""
+    bar = node.prev
+    while bar is not None and is_blank(bar):
+        bar = bar.prev
+    if bar is None or not bar.is_element_node or KIND_OF[bar.attributes.get("class")] not in _BARS:
+        return False
+    return starts_its_box(bar) and has(bar, "a[href]") and not has(bar, "h1,h2,h3,h4,h5,h6")
 
 
 def _is_beside(node: Node, heading: Node) -> bool:

@@ -180,6 +180,8 @@ class Region:
             return False
         if kind is Kind.HEADER and not self.past_title and not self.landmark and self._heads_the_content(node):
             return False
+        if kind is Kind.HEADER and self.past_title and _turns_the_page(node):
+            return True
         if kind is Kind.MENU and self.past_title and _is_data_table(node):
             return False
         return not _is_misnamed(node, kind) and self._is_outside_the_text(node, kind)
@@ -283,6 +285,14 @@ def _remove_closing_bars(step: Node, above: set[bytes]) -> None:
             turns = len(box.css("a")) > 1 and not has(box, "h1,h2,h3,h4,li,code") and _GOES_ELSEWHERE.search(text)
             if (words in above or turns) and _is_link_bar(box):
                 box.decompose(recursive=False)
+
+
+def _turns_the_page(header: Node) -> bool:
+    """Whether it is the bar of "Next" and "Up" that a manual in one page repeats above each section."""
+    if len(text := header.text_lexbor()) > _PAGE_OF_PROSE or not _GOES_ELSEWHERE.search(text):
+        return False
+    links = len(header.css("a"))
+    return links > 1 and not has(header, "h1,h2,h3,h4,h5,h6") and (links > 5 or _is_link_bar(header))
 
 
 def _only_wraps_nav(node: Node) -> bool:

@@ -90,10 +90,13 @@ class Anchors:
 
     def _inside(self, node: Node) -> str | None:
         """Of several, the one that it links to itself."""
-        parts = [part for part in islice(node.traverse(), 1, 30) if part.tag_id == _A or part.id]
-        names = [name for part in parts if (name := self.own(part)) and _may_name(part, node)]
-        linked = [name for name in names if any(leads_to(part, name) for part in parts)] if names[1:] else names
-        return (linked or names)[0] if names else None
+        found = None
+        for part in islice(node.traverse(), 1, 30):
+            if not (part.id or part.tag_id == _A) or not (name := self.own(part)) or not _may_name(part, node):
+                continue
+            if found is None or (_links_to(node, name) and not _links_to(node, found)):
+                found = name
+        return found
 
     def _of_box(self, heading: Node) -> str | None:
         inner, box = heading, heading.parent
@@ -163,9 +166,7 @@ def opens_with_heading(box: Node, name: str) -> bool:
         return True
     if len(words) > _LONGEST_MARGIN or names_content(name) or heading.tag_id == _H1:
         return False
-    if ends_its_box(heading) or any(
-        leads_to(link, name) for node in (heading, *siblings(heading, before=True)) for link in node.css("a")
-    ):
+    if ends_its_box(heading) or any(_links_to(node, name) for node in (heading, *siblings(heading, before=True))):
         margin[0].insert_before(heading, move=True)
         return True
     return False
@@ -182,6 +183,10 @@ def _may_name(part: Node, line: Node) -> bool:
     """Not if it is a few of the line's words that link to another page, as a type in a signature does."""
     leads_away = "#" not in (part.attrs.get("href") or "#")
     return not _is_widget(part) and not (leads_away and part.text_lexbor().strip() != line.text_lexbor().strip())
+
+
+def _links_to(node: Node, name: str) -> bool:
+    return any(leads_to(link, name) for link in node.css("a"))
 
 
 def _follows_a_bar(node: Node) -> bool:

@@ -97,7 +97,7 @@ def page_content(tree: LexborHTMLParser) -> Content:
 
 def _from_landmarks(tree: LexborHTMLParser, body: Node, outline: Outline) -> _Part:
     """What the page calls its main content, with any of its article that it left outside."""
-    mains = _landmarks(tree.tags("main"), body)
+    mains = _landmarks(body)
     part = _join([_write(main, outline, landmark=True) for main in mains])
     if not part.blocks or _has_title(part) or (heading := body.css_first("h1")) is None or _is_in_banner(heading):
         return part
@@ -111,10 +111,10 @@ def _from_landmarks(tree: LexborHTMLParser, body: Node, outline: Outline) -> _Pa
     return part
 
 
-def _landmarks(mains: list[Node], body: Node) -> list[Node]:
+def _landmarks(body: Node) -> list[Node]:
     """The outermost <main>s, less those in dialogs. A page with very many has not said where its content is."""
-    if not mains and (main := body.css_first("[role=main]")) is not None:
-        mains = [main]
+    found = body.css("main,[role=main]:not(main)")
+    mains = [main for main in found if main.tag == "main"] or found[:1]
     if len(mains) > _MOST_LANDMARKS:
         return []
     ids = {main.mem_id for main in mains}

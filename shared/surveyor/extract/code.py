@@ -41,7 +41,7 @@ _FOLD_AT_END = re.compile("(?<![^\n])\x04+|\x04(?=\x04|\n|$)")
 _INLINE_CODE = tag_ids("code tt samp")
 _A, _BR, _BUTTON, _CODE, _CELL, _SPAN = map(tag_id, ["a", "br", "button", "code", "td", "span"])
 _PREFORMATTED = tag_ids("pre xmp listing plaintext")
-_NOT_A_TOKEN = ":not(pre,code,span),span>*,.diff,[class$=-code-line],[class*=tip]"
+_NOT_A_TOKEN = ":not(pre,code,span),span>*,.diff,[class$=-code-line]"
 _NOT_JUST_COLOUR = (
     ":not(span,code),.diff,[class$=-code-line],"
     "[class*=tip],[class*=pop],[class*=hover],[class$=text],[role],[hidden],[style^=display]"
@@ -98,7 +98,7 @@ def code_block(node: Node) -> CodeBlock:
 
 
 def _more_than_colour(node: Node) -> list[Node]:
-    """Most blocks are a flat row of tokens, and a shorter selector is enough to tell."""
+    """Most blocks are a flat row of tokens, which is quicker to ask about. A pop-up is nested in its word's box."""
     if not has(node, _NOT_A_TOKEN):
         return []
     found = {part.mem_id: part for part in node.css(_NOT_JUST_COLOUR)}  # one comes for each selector that it matches

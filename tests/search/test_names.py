@@ -44,6 +44,7 @@ REFERENCE = {
     "jar": ("QJar Class", (3, "QMap<int, Lid> QJar::lids() const", "lids", "All of them.")),
     "Crate": ("Class Crate", (4, "public static char[] stamp(String s)", "stamp", "Marks it.")),
     "Tags/Label": ("Class: Label", (3, "#colour ⇒ String", "colour-instance_method", "```\ndef colour\n```")),
+    "Tap": ("Class Tap", (3, "turnOn", "turnon", ""), (7, "turnOn", "turnon-1", "Lets water run.")),
     "errors": ("Errors", (7, "Data type: jar_code_t", "index-jar_005fcode_005ft", "A number.")),
     "uses": (
         "Uses",
@@ -105,6 +106,7 @@ def test_a_name_that_shares_its_line_is_shown_with_that_line(data):
     ("name", "place"),
     [
         ("lids", "jar#lids"),
+        ("Tap.turnOn", "Tap#turnon"),
         ("Crate.stamp", "Crate#stamp"),
         ("Label#colour", "Tags/Label#colour-instance_method"),
         ("jar_code_t", "errors#index-jar_005fcode_005ft"),

@@ -24,6 +24,7 @@ _MANY_LINKS = 300
 ASIDE_WEIGHT = 0.3  # of an index or a source listing, which defines no name
 _WEIGHTS = {Aside.RELEASE_NOTES: 0.6, Aside.INDEX: ASIDE_WEIGHT, Aside.SOURCE: ASIDE_WEIGHT, None: 1.0}
 
+_NUMBERED = re.compile(r"-\d+$")
 _KEYWORDS = english.KEYWORDS | set(map(str.upper, english.KEYWORDS))
 _TITLES = {
     Aside.RELEASE_NOTES: re.compile(
@@ -83,6 +84,8 @@ def _passages(text: str, sections: list[Section]) -> list[Passage]:
             around.pop()
         outer, title = around[-1], _one_line(section.title)
         anchor = section.anchor[: urls.MAX_URL_LENGTH] if section.anchor else outer.anchor
+        if section.level >= DEFINITION > outer.level and outer.anchor and outer.heading == title:
+            anchor = outer.anchor if _NUMBERED.sub("", anchor or "") == outer.anchor else anchor  # one of its overloads
         path = f"{outer.path}\n{title}" if outer.level else title
         around.append(whole := Passage(section.start, section.level, anchor, path, text[section.start : end]))
         passages += _parts(whole) if end - section.start > LONGEST else [whole]

@@ -139,6 +139,17 @@ def test_a_page_gives_these_bytes_however_it_is_saved(body, content_type):
         ("3. c\n4. d", "3. c\n4. d"),
         ("One.\n\n---\ntitle: Next\n---\n\n# Next page\n\nTwo.", "One.\n\n# Next page\n\nTwo."),
         ("One.\n\n---\nNote: this stays.\n\n---", "One.\n\nNote: this stays."),
+        ("One.\n\n---\n\n---\nurl: /b.md\n---\n# Next page", "One.\n\n# Next page"),
+        ('+++\ntitle = "Fees"\ndate = 2027-01-04\n+++\nWords.', "# Fees\n\nWords."),
+        ("import A, {\n  B,\n} from 'a';\nimport $c from './c.png'\n\nWords.", "Words."),
+        ("export const A = () => {\n  a();\n\n  return <b>B</b>;\n};\n\nWords.", "Words."),
+        ("export KEY=1\n\nimport data from a file", "export KEY=1\n\nimport data from a file"),
+        ("One {/* unsaid */} two.", "One two."),
+        ("Paid.[^1]\n\n[^1]: Monthly.\n[^2]: Yearly.", "Paid.[^1]\n\n\\[^1]: Monthly.\n\n\\[^2]: Yearly."),
+        ("::: code-group\n:::note[Mind]{#a}\nDo it.\n:::", "Mind\n\nDo it."),
+        ('{% embed url="/a%20b" %}\nA film.\n{% endembed %}', "A film."),
+        ('## Fees <Badge type="tip" text="beta" />', "## Fees beta"),
+        ("# Fees\n\n> Generated on 2027-01-04\n\nDue on 2027-01-04.\n\nBuild ID: 8f3a", "# Fees\n\nDue on 2027-01-04."),
         ("<!-- never closed\n\nWords.", "\\<!-- never closed\n\nWords."),
     ],
 )
@@ -147,7 +158,15 @@ def test_each_dialect_is_spelt_as_the_html_recipe_would(source, text):
 
 
 @pytest.mark.parametrize(
-    "heading", ["## Fees {#own}", "## Fees :id=own", '## Fees <a id="own"></a>', '<h2 id="own">Fees</h2>\nWords.']
+    "heading",
+    [
+        '## Fees[\u200b](#own "Direct link")',
+        "## Fees :id=own {docsify-ignore}",
+        "## Fees {#own}",
+        "## Fees :id=own",
+        '## Fees <a id="own"></a>',
+        '<h2 id="own">Fees</h2>\nWords.',
+    ],
 )
 def test_a_heading_keeps_an_anchor_of_its_own(heading):
     found = page(heading)
@@ -155,10 +174,22 @@ def test_a_heading_keeps_an_anchor_of_its_own(heading):
 
 
 @pytest.mark.parametrize(
-    "start", ["---\nrobots: noindex\n---", "---\nnoindex: true\n---", '<meta name="robots" content="noindex">']
+    "start",
+    [
+        "---\nrobots: [noindex]\n---",
+        "+++\nnoindex = true\n+++",
+        "---\nrobots: noindex\n---",
+        "---\nnoindex: true\n---",
+        '<meta name="robots" content="noindex">',
+    ],
 )
 def test_a_page_may_refuse_crawlers_itself(start):
     assert page(f"{start}\n\n# Fees").directives == [("robots", "noindex")]
+
+
+def test_a_badge_is_no_part_of_an_anchor():
+    found = page('## Base fee <Badge text="beta"/>')
+    assert [each.anchor for each in load(found.text, found.metadata).sections] == ["base-fee"]
 
 
 def test_a_credential_in_a_link_is_not_stored_and_nofollow_is_not_followed():
@@ -195,7 +226,9 @@ def test_a_page_with_no_text_says_why(source, reason):
     assert page(source).reason == reason
 
 
-@pytest.mark.parametrize("line", ["<!--\n", "<table>\n\n", "---\na: b\n", "<a b='\n", "$$\n\n", "[a](", "<b>*a "])
+@pytest.mark.parametrize(
+    "line", ["<!--\n", "<table>\n\n", "---\na: b\n", "<a b='\n", "$$\n\n", "[a](", "<b>*a ", "{/* ", "import {\n"]
+)
 def test_many_openings_that_never_close_stay_within_the_workers_limits(line):
     assert worker.extract(("Words.\n\n" + line * 5000).encode(), "text/markdown").text
 

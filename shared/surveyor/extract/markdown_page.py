@@ -3,10 +3,12 @@
 import html
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from markdown_it.token import Token
 
 from surveyor.extract import document, markdown
+from surveyor.extract.content import _AGE, _EDGE_BLOCKS, _is_stock_line
 from surveyor.extract.decode import parse
 from surveyor.extract.document import Block, joined, prose
 from surveyor.extract.markdown_syntax import BLOCK_ELEMENTS, TAG, Parsed, attributes
@@ -17,6 +19,8 @@ _INLINE_SYNTAX = re.compile(r"[\\`*_\[<&~$\n]")
 # `{#id}` or `{: #id }`, MDX's `[#id]` and `{/* id */}`, and docsify's `:id=`.
 _OWN_ANCHOR = re.compile(r"(?:\\?\{:? ?#([^\s}\\]++)[^{}]*+\}|\[#([\w-]++)\]|\{/\* ?#?([\w-]++) ?\*/\}| :id=(\S++))$")
 _PERMALINK_SIGNS = " \u200b#¶§🔗"
+_PERMALINK = re.compile(rf"\[[{_PERMALINK_SIGNS}]{{0,3}}\]\(#([^\s)]{{1,300}}+)")
+_BADGE = re.compile(r"<[A-Z][^<>]*+(?<=/)>")
 _CALLOUT = re.compile(r"\[!([A-Za-z]++)\]|[!?]>(?= )")  # GitHub's and docsify's
 _LANGUAGE = re.compile(r"[{. ]*+([\w+#-]*+)")
 _NO_LANGUAGE = ("text", "txt", "plain", "plaintext", "none")
@@ -26,7 +30,7 @@ _LINE_BREAK = re.compile(r"<br ?/?>", re.I)
 _CODE_ELEMENTS = ("code", "tt", "samp")
 _CALLOUTS = frozenset({"Note", "Tip", "Info", "Warning", "Caution", "Danger", "Important"})
 # The attributes of a component that a reader would see.
-_WORDS = ("title", "label", "caption", "description", "summary", "type")
+_WORDS = ("title", "label", "caption", "description", "summary")
 _NAMES = ("name", "path", "query", "body", "header")
 _FLAGS = ("required", "deprecated")
 
@@ -34,7 +38,7 @@ _FLAGS = ("required", "deprecated")
 def read_markdown(body: bytes, content_type: str | None) -> Extraction:
     """Raises LimitExceeded."""
     page = Converter(document.decoded(body, content_type))
-    blocks = page.blocks()
+    blocks = _without_stock_lines(page.blocks())
     if len(text := joined(blocks)) > longest_text(len(body)):
         raise LimitExceeded(Reason.TOO_COMPLEX)
     reason = None if text else Reason.EMPTY
@@ -51,6 +55,20 @@ def read_markdown(body: bytes, content_type: str | None) -> Extraction:
         metadata=None if reason else document.metadata(blocks, page.links, **declared),
         recipe=RECIPES[Format.MARKDOWN],
     )
+
+
+def _without_stock_lines(blocks: list[Block]) -> list[Block]:
+    """As in HTML, a line that says when or from what the page was built would make a change of every build."""
+    edges = {*range(_EDGE_BLOCKS), *range(len(blocks) - _EDGE_BLOCKS, len(blocks))}
+    return [
+        block
+        for at, block in enumerate(blocks)
+        if not (_is_stock(block.text.removeprefix("> ")) if at in edges else _AGE.fullmatch(block.text))
+    ]
+
+
+def _is_stock(text: str) -> bool:
+    return "\n" not in text and not text.startswith(("#", "`")) and _is_stock_line(text, [])
 
 
 class Converter:
@@ -129,12 +147,17 @@ class Converter:
         return prose(self._run(content))
 
     def _heading(self, level: int, content: str) -> list[Block]:
-        anchor = None
+        anchor, content = None, re.sub(r"(?<!-- )\{docsify-ignore(?:-all)?\}", "", content).rstrip()
         if own := _OWN_ANCHOR.search(content, max(len(content) - 300, 0)):
             content, anchor = content[: own.start()], own[own.lastindex or 0]
+        elif permalink := _PERMALINK.search(content):
+            anchor = unquote(permalink[1])
         if "<" in content:
             marks = (attributes(tag[3]) for tag in TAG.finditer(content))
             anchor = anchor or next(filter(None, (each.get("id") or each.get("name") for each in marks)), None)
+            if not anchor and _BADGE.search(content):  # its words are no part of the site's anchor
+                bare = document.heading(1, self._run(_BADGE.sub("", content)))
+                anchor = document.slug(document.title_of(bare[0])) if bare else None
         return document.heading(min(level + self._below, 6), self._run(content), anchor)
 
     def _list(self, opening: Token) -> list[Block]:
@@ -244,6 +267,7 @@ def _component(name: str, values: dict[str, str]) -> str:
     """What an MDX component shows of its attributes, such as a tab's title or a parameter's name and type."""
     words = [markdown.code_in_run(values[key]) for key in _NAMES if values.get(key)]
     words += [values[key] for key in _WORDS if values.get(key)]
+    words += filter(None, [values.get("text") or values.get("type")])  # beside a text, a type is only its colour
     words += [key for key in _FLAGS if values.get(key) in ("", "true")]
     words += [f"default {markdown.code_in_run(values['default'])}"] if values.get("default") else []
     shown = ", ".join(words) or (name if name in _CALLOUTS else "")

@@ -5,13 +5,14 @@ read as Markdown, and not as raw HTML or indented code.
 """
 
 import re
+import tomllib
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.deflist import deflist_plugin
@@ -22,6 +23,7 @@ from surveyor.extract.result import LimitExceeded, Reason
 
 MAX_NESTING = 100
 _FRONT_MATTER_LINES = 200
+_NAMES_A_PAGE = {"title", "description", "url", "source", "slug"}
 
 _BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"
 _VALUE = rf"""(?:"[^"]*+"|'[^']*+'|{_BRACES}|(?:[^\s"'=<>`{{/]|/(?!>))++)"""
@@ -36,9 +38,14 @@ _RAW = re.compile(r"<!--|\{/\*|<(script|style|svg|pre|table|h[1-6])(?=[\s>])", r
 _RAW_ENDS = {"<!--": "-->", "{/*": "*/}"}
 
 _ADMONITION = re.compile(r"""(!!!|\?\?\?\+?|===[+!]?) ++(?=[\w"])([\w -]*+)(?:"(.*)")?\s*+""")
-_DIRECTIVE = re.compile(r":{3,}+ *+(?:([\w-]++)(?![.\w])(.*))?|\{%-? *+(?:end\w++|(\w++)([^%]*+))[ -]*+%\}\s*+")
-_IMPORT = re.compile(r"""import (?:[\w{}*, ]{1,500} from )?["'][^"']++["'];?\s*+""")
-_KEY = re.compile(r"""["']?[\w-]++["']?:(?:\s|$)""")
+_DIRECTIVE = re.compile(
+    r":{3,}+ *+(?:([\w-]++)(?![.\w])(.*))?|\{%-? *+(?:end[\w-]++|(\w++)((?:[^%]|%(?!\}))*+))[ -]*+%\}\s*+"
+)
+_DIRECTIVE_OPTIONS = re.compile(r"\{[^{}]*+\}\s*+$")
+_IMPORT = re.compile(r"""import (?:[\w$*, ]{0,200}(?:\{[\w$,\s]{0,2000}+\})? from )?["'][^"'\n]++["'];? *+$""", re.M)
+_EXPORT = re.compile(r"export (?:(?:const|let|var) [\w$]++ ?=|(?:default )?(?:async )?function [\w$]*+ ?\()")
+_FOOTNOTE = re.compile(r"\[\^[^\]\s]{1,100}+\]:")
+_KEY = re.compile(r"""["']?[\w-]++["']?(?::(?:\s|$)| *+=)""")
 
 
 def attributes(written: str) -> dict[str, str]:
@@ -146,7 +153,8 @@ def _directive(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
     """A line that opens or closes `:::note Title`, or `{% tab title="Go" %}`."""
     if (found := _DIRECTIVE.fullmatch(_line(state, line))) and not silent:
         if found[1]:
-            state.push("label", "", 0).content = found[2].strip(" []") or found[1].capitalize()
+            kind = "" if found[1].endswith(("group", "tabs")) else found[1].capitalize()
+            state.push("label", "", 0).content = _DIRECTIVE_OPTIONS.sub("", found[2]).strip(" []") or kind
         elif found[3]:
             state.push("tags", "", 0).content = f"<{found[3].capitalize()}{found[4]}/>"
         state.line = line + 1
@@ -154,30 +162,53 @@ def _directive(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
 
 
 def _import(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
-    if silent or state.level or not _IMPORT.fullmatch(_line(state, line)):
+    if silent or state.level or not (found := _IMPORT.match(state.src, state.bMarks[line] + state.tShift[line])):
         return False
-    state.line = line + 1
+    state.line = _line_at(state, line, found.end()) + 1
     return True
+
+
+def _export(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MDX's definition of a component or a value. It goes on while its lines are indented or close a bracket."""
+    if silent or state.level or not _EXPORT.match(_line(state, line)):
+        return False
+    after = (n for n in range(line + 1, end) if not state.tShift[n] and _line(state, n)[:1] not in ")]}")
+    state.line = next(after, end)
+    return True
+
+
+def _footnote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """It is a paragraph. CommonMark would take one of a single word for the address of a link."""
+    return _FOOTNOTE.match(_line(state, line)) is not None and (silent or paragraph(state, line, end, silent))
 
 
 def _front_matter(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """At the top, or with a title anywhere: a file that joins a site's pages may keep each one's."""
-    if silent or state.level or _line(state, line).rstrip() != "---" or not _KEY.match(_line(state, line + 1)):
+    """At the top, or with a title or an address anywhere: a file that joins a site's pages may keep each one's."""
+    fence = _line(state, line).rstrip()
+    if silent or state.level or fence not in ("---", "+++") or not _KEY.match(_line(state, line + 1)):
         return False
     lines = range(line + 1, min(end, line + _FRONT_MATTER_LINES))
-    if (last := next((n for n in lines if not state.tShift[n] and _line(state, n).rstrip() == "---"), None)) is None:
+    if (last := next((n for n in lines if not state.tShift[n] and _line(state, n).rstrip() == fence), None)) is None:
         return False
+    written = state.src[state.bMarks[line + 1] : state.bMarks[last]]
     try:
-        values = json_yaml.load(state.src[state.bMarks[line + 1] : state.bMarks[last]])
-    except LimitExceeded:
+        values = json_yaml.load(written) if fence == "---" else tomllib.loads(written)
+    except (LimitExceeded, ValueError):
         return False
-    if not isinstance(values, dict) or (state.tokens and "title" not in values):
+    if not isinstance(values, dict) or (state.tokens and not values.keys() & _NAMES_A_PAGE):
         return False
     state.push("front_matter", "", 0).meta = {
-        name.lower(): value for name, value in values.items() if isinstance(value, str) and value != "null"
+        name.lower(): words for name, value in values.items() if (words := _words(value))
     }
     state.line = last + 1
     return True
+
+
+def _words(value: Any) -> str:
+    """A value of front matter, which may be a list such as `[noindex, nofollow]`."""
+    if isinstance(value, list):
+        return ", ".join(each for each in value if isinstance(each, str))
+    return "true" if value is True else value if isinstance(value, str) and value != "null" else ""
 
 
 _RULES = {
@@ -185,16 +216,18 @@ _RULES = {
     **dict.fromkeys("!?=", _admonition),
     ":": _directive,
     "i": _import,
-    "-": _front_matter,
+    "e": _export,
+    "[": _footnote,
+    **dict.fromkeys("-+", _front_matter),
 }
 
 
 def _inline_tag(state: StateInline, silent: bool) -> bool:
     start = state.pos
-    if state.src[start] != "<":
+    if state.src[start] not in "<{":
         return False
-    if state.src.startswith("<!--", start):
-        tag, stop = None, state.src.find("-->", start, min(state.posMax, start + _LONGEST_TAG)) + 3
+    if closing := _RAW_ENDS.get(state.src[start : start + 4]) or _RAW_ENDS.get(state.src[start : start + 3]):
+        tag, stop = None, state.src.find(closing, start, min(state.posMax, start + _LONGEST_TAG)) + 3
     else:
         tag = TAG.match(state.src, start, min(state.posMax, start + _LONGEST_TAG))
         stop = tag.end() if tag and _is_markup(tag, state.env) else 0

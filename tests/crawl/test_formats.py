@@ -168,6 +168,48 @@ def test_docsify_gives_every_page(serve, surveyor, root):
 
 
 @pytest.mark.parametrize(
+    ("routes", "files"),
+    [
+        (
+            {"/": shell("<script>$docsify = {ext: '.markdown', loadSidebar: true}</script>")},
+            {"/README.markdown": [], "/_sidebar.markdown": ["a", "b/"], "/a.markdown": [], "/b/README.markdown": []},
+        ),
+        (
+            {"/": shell("<script>$docsify = {alias: {'/.*/_sidebar.md': '/_sidebar.md', '/news': '/x/LOG'}}</script>")},
+            {"/README.md": ["news"], "/x/LOG.md": []},
+        ),
+        (
+            {
+                "/": shell(
+                    '<nav><a href="#/zh/">Chinese</a><a href="#/api?id=a">API</a></nav><script>$docsify={}</script>'
+                )
+            },
+            {"/README.md": [], "/zh/README.md": [], "/api.md": []},
+        ),
+        (
+            {
+                "/": shell('<script src="js/config.js"></script><script src="js/docsify.min.js"></script>'),
+                "/js/config.js": file("window.$docsify = {basePath: 'md/'}", "text/javascript"),
+            },
+            {"/md/README.md": ["a"], "/md/a.md": []},
+        ),
+    ],
+    ids=["ext", "alias", "a menu in the shell", "settings in a script"],
+)
+def test_docsify_is_read_however_it_is_set_up(serve, surveyor, routes, files):
+    docs = serve(routes | {path: markdown(path, *links) for path, links in files.items()})
+    surveyor.crawl_whole(docs.url())
+    assert held(surveyor, docs) == sorted(files)
+
+
+def test_text_files_in_a_folder_named_for_llms_are_markdown(serve, surveyor):
+    listed = {path: markdown(path, content_type="text/plain") for path in ("/_llms-txt/api.txt", "/llms/guides.txt")}
+    docs = serve({"/llms.txt": markdown("list", *listed), **listed})
+    surveyor.crawl_whole(docs.url("/llms.txt"))
+    assert held(surveyor, docs) == sorted(["/llms.txt", *listed])
+
+
+@pytest.mark.parametrize(
     ("seed", "routes"),
     [
         ("/docs", {"/docs": SWAGGER}),
@@ -184,6 +226,13 @@ def test_docsify_gives_every_page(serve, surveyor, root):
                 "/config": file('{"configUrl": "/config", "url": "/openapi.json"}', "application/json"),
             },
         ),
+        (
+            "/docs",
+            {
+                "/docs": shell('<div id="swagger-ui"></div><script src="/static/ui/init.js"></script>'),
+                "/static/ui/init.js": file('SwaggerUIBundle({url: "./openapi.json"})', "text/javascript"),
+            },
+        ),
         ("/openapi.json", {}),
         ("/spec", {"/spec": redirect("/openapi.json")}),
     ],
@@ -192,6 +241,7 @@ def test_docsify_gives_every_page(serve, surveyor, root):
         "Redoc in a manual",
         "Scalar and a redirect",
         "a set-up script",
+        "a set-up script in another folder",
         "the seed",
         "the seed's redirect",
     ],

@@ -299,6 +299,13 @@ SHELLS = {
     "<script>Redoc.init('a.yaml', {})</script>": ["a.yaml"],
     '<script id="api-reference" data-url="/a.json"></script>': ["/a.json"],
     "<script>Scalar.createApiReference('#app', {url: '/a.json', proxyUrl: '/proxy'})</script>": ["/a.json"],
+    "<script>const at = '/a'; SwaggerUIBundle({url: at, dom_id: '#b'})</script>": ["/a"],
+    "<script>SwaggerUIBundle({url: window.location.origin + '/a'})</script>": ["/a"],
+    "<script>let at = `${location.origin}/a`; Redoc.init(at, {})</script>": ["/a"],
+    '<div id="swagger-ui"></div><script src="swagger-ui.js"></script><script src="main.js"></script>': ["main.js"],
+    '<link rel="preload" href="/api-reference"><script src="/index.js"></script>': [],
+    '<i class="redoc"></i><script type="application/ld+json">{"url": "/about"}</script>': [],
+    "<script>$docsify = {routerMode: 'history'}</script>": ["/README.md", "/_sidebar.md"],
     "<script>fetch({url: '/api/session'})</script>": [],
 }
 

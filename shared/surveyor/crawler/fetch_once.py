@@ -18,7 +18,7 @@ from surveyor.errors import SurveyorError
 from surveyor.extract.result import format_read_by
 from surveyor.extract.worker import extract
 from surveyor.http import urls
-from surveyor.http.formats import Format, named_format
+from surveyor.http.formats import Format, is_set_up, named_format
 from surveyor.http.messages import Request, Web
 from surveyor.settings import Purpose
 
@@ -60,17 +60,17 @@ class OneOffFetcher:
     def read(self, url: str) -> Retrieval:
         """As `retrieve`, but for a page that needs scripts it gives the first text among the sources that it names."""
         first = self.retrieve(url)
-        waiting, tried = self._sources(first), 0
+        waiting, tried = self._sources(first, first.url), 0
         while waiting and tried < _SOURCES_TRIED:
             found, tried = self.retrieve(waiting.pop(0)), tried + 1
             if found.verdict.text or found.verdict.refusal:
                 return found
-            waiting += self._sources(found)
+            waiting += self._sources(found, first.url if is_set_up(found.url) else found.url)
         return first
 
-    def _sources(self, found: Retrieval) -> list[str]:
+    def _sources(self, found: Retrieval, viewer: str) -> list[str]:
         verdict, origin = found.verdict, urls.parts(found.url).origin
-        named = [] if verdict.text else resolved(verdict.sources or (), found.url, verdict.base)
+        named = [] if verdict.text else resolved(verdict.sources or (), viewer, verdict.base)
         return [url for url in named if urls.parts(url).origin == origin and not urls.secret_parameter(url)]
 
     def _fetch(self, url: str, session: str | None) -> Retrieval:

@@ -14,7 +14,7 @@ from surveyor.crawler.survey import Survey
 from surveyor.entries import Outcome
 from surveyor.extract.result import RECIPES
 from surveyor.http import urls
-from surveyor.http.formats import DOCSIFY_SIDEBAR, Format, named_format
+from surveyor.http.formats import DOCSIFY_SIDEBAR, Format, docsify_file, is_set_up, named_format
 from surveyor.store.records import decode
 
 _LLMS_TXT = "llms.txt"
@@ -22,8 +22,6 @@ _FOLDERS_TRIED = 4  # for llms.txt: the host's root, and the nearest to the seed
 _ENDING = re.compile(r"(?:/(?:index|README))?(?:\.html?)?(?:\.(?:mdx?|markdown)(?:\.txt)?)?/?$")
 _HTML_ENDINGS = ("", "/", ".html", "/index.html")
 _MARKDOWN_ENDINGS = (".md", ".html.md", "/index.md", "/index.html.md")
-_NOT_A_ROUTE = re.compile(r"[A-Za-z][\w+.-]*:|//|$")
-_ROUTE_OF_A_FILE = re.compile(r"\.(?:html?|js|css|py|sh|xml|toml)$")
 _WITHOUT_TEXT = (Outcome.NO_TEXT, Outcome.NOT_HTML, Outcome.HTTP_ERROR, Outcome.REDIRECT, Outcome.TOO_LARGE)
 
 Resolve = Callable[[Iterable[str], str, str | None], list[str]]
@@ -84,7 +82,8 @@ class FormatRules:
         settings = self._policy.settings
         if verdict.sources is None or named_format(page.url) == Format.MARKDOWN:
             return []
-        own = self._resolve(verdict.sources, page.url, verdict.base)
+        viewer = page.parent if page.parent and is_set_up(page.url) else page.url
+        own = self._resolve(verdict.sources, viewer, verdict.base)
         own = [url for url in own if settings.surface.has_origin(urls.parts(url)) and not urls.secret_parameter(url)]
         if own or verdict.text or Format.MARKDOWN not in settings.formats:
             return own
@@ -126,9 +125,10 @@ class FormatRules:
         Both are tried, unless one is known already. Each folder may have a sidebar of its own.
         """
         root, folder = urls.folder(sidebar.url), urls.folder(page.url)
+        ending = next((each for each in (".markdown", ".mdx") if page.url.endswith(each)), ".md")
         meanings = []
         for href in dict.fromkeys(hrefs):
-            if route := _docsify_route(href, sidebar.parent or root):
+            if route := _docsify_route(href, sidebar.parent or root, ending):
                 starts = [root] if route.startswith("/") else [folder] if route.startswith("../") else [root, folder]
                 meanings.append(self._resolve([start + route.lstrip("/") for start in starts], root, None))
             else:
@@ -184,15 +184,9 @@ def _folders(url: str) -> list[str]:
     return [f"{origin}{'/'.join(names[:count])}/" for count in range(len(names), 0, -1)]
 
 
-def _docsify_route(href: str, shell: str) -> str | None:
+def _docsify_route(href: str, shell: str, ending: str) -> str | None:
     """The file that docsify would load for a link such as `guide`, `/api/` or `#/guide?id=fees`, if it would."""
     before, mark, route = href.partition("#/")
     if mark and _stem(urls.normalise(before, shell) or shell) == _stem(shell):
         href = "/" + route
-    path = re.split("[?#]", href, maxsplit=1)[0]
-    if _NOT_A_ROUTE.match(path):
-        return None
-    if path.endswith("/"):
-        return path + "README.md"
-    is_a_file = named_format(path) or _ROUTE_OF_A_FILE.search(path) or urls.ASSET.search(path)
-    return path if is_a_file else path + ".md"
+    return docsify_file(href, ending)

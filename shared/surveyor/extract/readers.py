@@ -57,9 +57,8 @@ def _read_openapi(body: bytes, content_type: str | None) -> Extraction:
     if page := _first_specification(texts, len(body)):
         return page
     is_settings = sources.sets_up_a_viewer(text) if is_script else '"configUrl"' in text or '"urls"' in text
-    if is_settings and len(text) <= _LONGEST_SETTINGS and (found := sources.in_script(text)):
-        named = tuple((Format.OPENAPI, href) for href in found)
-        return replace(Extraction.without_text(Reason.NEEDS_SCRIPTS), sources=named)
+    if is_settings and len(text) <= _LONGEST_SETTINGS and (found := sources.of_script(text)):
+        return replace(Extraction.without_text(Reason.NEEDS_SCRIPTS), sources=tuple(found))
     return Extraction.without_text(Reason.NOT_OPENAPI)
 
 

@@ -3,6 +3,8 @@
 import re
 from enum import StrEnum
 
+from surveyor.http.urls import ASSET
+
 
 class Format(StrEnum):
     HTML = "html"
@@ -25,9 +27,13 @@ _DECLARED = {
 }
 _SAYS_NOTHING = ("", "text/plain", "application/octet-stream", "binary/octet-stream")
 _NAMES = {
-    Format.MARKDOWN: re.compile(r"(?:\.(?:mdx?|MDX?|markdown)(?:\.txt)?|(?<![^/\\])(?i:llms[\w.-]{0,40}\.txt))$"),
+    Format.MARKDOWN: re.compile(
+        r"(?:\.(?:mdx?|MDX?|markdown)(?:\.txt)?|(?<![^/\\])(?i:_?llms[\w.-]{0,40}(?:/[\w.-]{1,40})?\.txt))$"
+    ),
     Format.OPENAPI: re.compile(r"\.(?:json|ya?ml|JSON|YA?ML)$"),
 }
+_NOT_A_ROUTE = re.compile(r"[A-Za-z][\w+.-]*:|//|$")
+_ROUTE_OF_A_FILE = re.compile(r"\.(?:html?|js|css|py|sh|xml|toml)$")
 
 
 def named_format(address: str) -> Format | None:
@@ -51,6 +57,21 @@ def as_format(content_type: str | None, chosen: Format) -> str | None:
     if declared_format(content_type) == chosen:
         return content_type
     return f"{MEDIA_TYPES[chosen]}; {content_type or ''}"
+
+
+def docsify_file(route: str, ending: str) -> str | None:
+    """The file that docsify would load for a route such as `guide`, `/api/` or `/guide?id=fees`, if it would."""
+    path = re.split("[?#]", route, maxsplit=1)[0]
+    if _NOT_A_ROUTE.match(path):
+        return None
+    if path.endswith("/"):
+        return f"{path}README{ending}"
+    return path if named_format(path) or _ROUTE_OF_A_FILE.search(path) or ASSET.search(path) else path + ending
+
+
+def is_set_up(address: str) -> bool:
+    """Whether it is named like a viewer's script or settings. Addresses in those are relative to the viewer's page."""
+    return address.partition("?")[0].endswith((".js", ".mjs", ".json"))
 
 
 def _media_type(content_type: str | None) -> str:

@@ -29,6 +29,9 @@ def test_a_canonical_is_resolved_as_a_link_is(metadata, expected):
     ("canonicals", "texts", "aliases"),
     [
         ({"a": "b"}, {"a": REWORDED, "b": TYPES}, ["a"]),
+        ({"v1/a": "v2/a"}, {"v1/a": REWORDED, "v2/a": TYPES}, ["v1/a"]),
+        ({"v2/a": "v1/a"}, {"v2/a": REWORDED, "v1/a": TYPES}, []),
+        ({"latest/a": "a"}, {"latest/a": REWORDED, "a": TYPES}, ["latest/a"]),
         ({"a": "b"}, {"a": OTHER, "b": TYPES}, []),
         ({"a": "c", "b": "c"}, {"a": REWORDED, "b": TYPES}, []),
         ({"a": "b", "b": "elsewhere"}, {"a": REWORDED, "b": TYPES}, ["a"]),
@@ -37,7 +40,9 @@ def test_a_canonical_is_resolved_as_a_link_is(metadata, expected):
     ],
 )
 def test_only_a_near_copy_of_a_page_that_stays_is_an_alias(canonicals, texts, aliases):
-    assert [page for page in texts if is_alias(page, canonicals.get, texts.get)] == aliases
+    at = "https://docs.example/{}".format
+    canonicals, texts = {at(a): at(b) for a, b in canonicals.items()}, {at(a): text for a, text in texts.items()}
+    assert [page for page in texts if is_alias(page, canonicals.get, texts.get)] == list(map(at, aliases))
 
 
 def test_texts_without_spaces_are_compared_by_their_characters():

@@ -11,6 +11,7 @@ SITE = "https://docs.example"
     [
         ("/en/stable/tls.html", "stable", "/en/tls.html"),
         ("/v1/tls?tab=2", "v1", "/tls?tab=2"),
+        ("/help/2024.10/tls", "2024.10", "/help/tls"),
         ("/2.2/", "2.2", "/"),
         ("/docs/15/sql-select.html", "15", "/docs/sql-select.html"),
         ("/ja/3/library/", "3", "/ja/library/"),

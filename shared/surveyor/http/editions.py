@@ -11,7 +11,8 @@ from typing import NamedTuple
 from surveyor.http import urls
 
 _RELEASE = re.compile(
-    r"v?(\d{1,3}(?:\.(?:\d{1,4}|x)){1,3})([-_.]?(?:a|b|rc|alpha|beta|dev|pre)[-.]?\d*)?|v(\d{1,3})((?:alpha|beta)\d*)?",
+    r"v?((?:\d{1,3}|20\d\d)(?:\.(?:\d{1,4}|x)){1,3})([-_.]?(?:a|b|rc|alpha|beta|dev|pre)[-.]?\d*)?"
+    r"|v(\d{1,3})((?:alpha|beta)\d*)?",
     re.IGNORECASE,
 )
 CURRENT_NAMES = ("stable", "latest", "current")  # the most trusted comes first

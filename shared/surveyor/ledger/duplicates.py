@@ -54,15 +54,21 @@ def is_alias(page: str, canonical: Callable[[str], str | None], text: Callable[[
     `canonical` gives a current page's `canonical_of`, and `text` its text, or None for a page that is not current.
     A canonical that we do not hold, or of which it is no copy, changes nothing. Nor does one that is a copy of
     a third page, so an alias never leads to another alias, and pages that name each other both stay.
+    A page never gives way to an older version of itself, which a site that forgot to move its canonicals names.
     """
 
     def copied(page: str) -> str | None:
         target = canonical(page)
-        original = None if target is None else text(target)
+        original = None if target is None or _is_older(target, page) else text(target)
         return target if original is not None and is_copy(text(page) or "", original) else None
 
     target = copied(page)
     return target is not None and copied(target) is None
+
+
+def _is_older(url: str, than: str) -> bool:
+    one, other = editions.edition(url), editions.edition(than)
+    return bool(one.version) and one.page == other.page and editions.preference(url) > editions.preference(than)
 
 
 def is_copy(text: str, original: str) -> bool:

@@ -212,6 +212,34 @@ def test_a_host_in_no_proxy_is_asked_directly(docs, proxy, monkeypatch, listed):
     client.close()
 
 
+@pytest.mark.parametrize(
+    ("listed", "exempt", "proxied"),
+    [
+        ("*.corp.example", "https://docs.corp.example/", "https://docs.notcorp.example/"),
+        ("a.example b.example", "https://b.example/", "https://c.example/"),
+        ("docs.example:443", "https://docs.example/", "http://docs.example/"),
+        ("localhost,192.0.2.0/24", "http://192.0.2.7:8080/", "http://198.51.100.7/"),
+        ("2001:db8::/48", "http://[2001:db8::1]/", "http://[2001:db8:1::1]/"),
+    ],
+)
+def test_no_proxy_is_read_as_other_programs_read_it(proxy, monkeypatch, listed, exempt, proxied):
+    monkeypatch.setenv("no_proxy", listed)
+    assert trust.proxy_for(exempt) is None and trust.proxy_for(proxied)
+
+
+def test_an_authority_with_no_key_usage_is_trusted_where_python_is_strict(site, tmp_path, monkeypatch):
+    new = "openssl req -x509 -nodes -days 1 -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for rest in ("-keyout ca.key -out ca.pem -subj /CN=Company", f"-keyout key -out pem -subj /CN=Docs {leaf}"):
+        subprocess.run(f"{new} {rest}".split(), cwd=tmp_path, check=True, capture_output=True)
+    server, strict = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context(cafile=tmp_path / "ca.pem")
+    server.load_cert_chain(tmp_path / "pem", tmp_path / "key")
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr("httpx.create_ssl_context", lambda: strict)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert get(site(address="127.0.0.1", tls=server).url()).status == 200
+
+
 @pytest.mark.parametrize("name", ["docs.example", "wiki", "wiki.internal", "wiki.localhost."])
 def test_the_proxy_is_not_asked_for_a_private_host(docs, proxy, name):
     response = public_get(f"https://{name}/", docs=[docs.host])

@@ -1,9 +1,11 @@
 """Whom this machine trusts to carry a request: its certificate authorities, and the proxy in its environment."""
 
+import ipaddress
 import os
 import ssl
 import sys
 import urllib.request
+from contextlib import suppress
 from functools import cache
 
 import httpx
@@ -16,7 +18,7 @@ def proxy_for(url: str) -> httpx.Proxy | None:
     """By HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY, in either case. Loopback is never proxied."""
     parts, proxies = urls.parts(url), urllib.request.getproxies()
     scheme = next(filter(proxies.get, (url.partition(":")[0], "all")), None)
-    if scheme is None or urls.is_loopback(parts.host) or urllib.request.proxy_bypass(parts.host + parts.port):
+    if scheme is None or urls.is_loopback(parts.host) or _is_exempt(url, proxies.get("no", "")):
         return None
     written = proxies[scheme].strip()
     try:
@@ -30,6 +32,19 @@ def proxy_for(url: str) -> httpx.Proxy | None:
             "Write any / ? or # in a password as %2F %3F or %23. SOCKS is not supported."
         )
     return httpx.Proxy(address, ssl_context=tls_context() if address.scheme == "https" else None)
+
+
+def _is_exempt(url: str, no_proxy: str) -> bool:
+    """Python reads names and their endings. Other programs also take `*.example.org`, `10.0.0.0/8` and spaces."""
+    parts, entries = urls.parts(url), no_proxy.replace(",", " ").split()
+    for entry in entries:
+        with suppress(ValueError):
+            if ipaddress.ip_address(parts.host.strip("[]")) in ipaddress.ip_network(entry, strict=False):
+                return True
+    address = parts.host + (parts.port or (":443" if url.startswith("https:") else ":80"))
+    names = (entry.lower().lstrip("*.") for entry in entries)
+    is_named = any(f".{each}".endswith(f".{name}") for name in names for each in (parts.host, address))
+    return is_named or "*" in entries or bool(urllib.request.proxy_bypass(parts.host + parts.port))
 
 
 def tls_context() -> ssl.SSLContext:
@@ -56,4 +71,6 @@ def _openssl_context(_file: str | None, _folder: str | None) -> ssl.SSLContext:
     """Here the system's store is OpenSSL's files, which truststore would parse again at every handshake."""
     context = httpx.create_ssl_context()  # those two variables, or else Mozilla's list
     context.load_default_certs()
+    # From 3.13 Python refuses an authority whose certificate lacks an extension, as a company's often does.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context

@@ -92,6 +92,7 @@ def test_ignore_leaves_out_only_edits_that_lie_wholly_in_matching_lines(surveyor
         for last in ("x{9}", "fee", "(", "")
     ]
     assert codes == [1, 0, 2, 2]
+    assert "outside the ignored lines" in command("diff", docs.url("/counter"), *options, "--ignore", "Seen").stderr
 
 
 def test_a_page_that_could_not_be_compared_is_counted_and_is_no_change(tmp_path):

@@ -156,17 +156,18 @@ def diff(
             elif url is None:
                 _say_one_of_many(found)
             else:
-                _say_one(found)
+                _say_one(found, ignoring=bool(ignore))
     if found is None:
         note(_NO_CHANGE)
     raise typer.Exit(int(exit_code and changed))
 
 
-def _say_one(found: api.Diff) -> None:
+def _say_one(found: api.Diff, *, ignoring: bool) -> None:
     for sentence in found.notes:
         note(sentence)
     if found.new and not found.lines:
-        note(f"No change by the site is on record. {found.url} was last read at {found.new.read_at}.")
+        beyond = " outside the ignored lines" if ignoring else ""
+        note(f"No change by the site is on record{beyond}. {found.url} was last read at {found.new.read_at}.")
     say_diff(found.lines)
 
 

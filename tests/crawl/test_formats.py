@@ -89,9 +89,16 @@ def test_llms_txt_as_the_seed_gives_its_pages_once_and_by_section(serve, surveyo
     assert found(surveyor.path, "zqbeta") == [docs.url("/b/index.md#details")]
 
 
-def test_a_shell_gives_way_to_its_markdown_alternate(serve, surveyor):
-    alternate = '<link rel="alternate" type="text/markdown" href="/raw/start">'
-    docs = serve({"/docs/": shell(alternate), "/raw/start": markdown("start")})
+@pytest.mark.parametrize(
+    "start",
+    [
+        shell('<link rel="alternate" type="text/markdown" href="/raw/start">'),
+        shell(Link='</de/>; rel="alternate"; hreflang=de, </raw/start>; type="text/markdown"; rel=alternate'),
+    ],
+    ids=["in the page", "in a header"],
+)
+def test_a_shell_gives_way_to_its_markdown_alternate(serve, surveyor, start):
+    docs = serve({"/docs/": start, "/raw/start": markdown("start")})
     surveyor.crawl_whole(docs.url("/docs/"))
     assert (held(surveyor, docs), asked(docs)) == (["/raw/start"], ["/docs/", "/raw/start"])
 

@@ -1,5 +1,6 @@
 """What a page's response amounts to, and whether it refuses us (promises 8 and 9). No store is used."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,9 @@ from surveyor.http.formats import Format, as_format
 from surveyor.http.messages import REDIRECT_STATUSES, Request, Response
 
 _STATUSES_OF_CHALLENGES = (403, 429, 503)
+_MARKDOWN_ALTERNATE = re.compile(  # in a Link header (RFC 8288)
+    r'<([^<>]++)>(?=[^<]*?\brel="?[\w ]*?\balternate\b)(?=[^<]*?\btype="?text/(?:x-)?markdown\b)', re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ def _content(request: Request, response: Response, page: Extraction | None, html
     if page.reason == "not_openapi":
         return Verdict(Outcome.NOT_HTML, str(page.reason))
     sources = [href for each, href in page.sources if each in request.formats]
+    if not sources and page.reason == "needs_scripts" and Format.MARKDOWN in request.formats:
+        sources = _MARKDOWN_ALTERNATE.findall(",".join(response.headers.get("link", ())))[:1]
     linked = Verdict(
         Outcome.NO_TEXT,
         page.reason and str(page.reason),

@@ -200,8 +200,12 @@ def test_docsify_gives_every_page(serve, surveyor, root):
             },
             {"/md/README.md": ["a"], "/md/a.md": []},
         ),
+        (
+            {"/": shell("<script>$docsify = {loadSidebar: 'nav/_sidebar.md'}</script>")},
+            {"/README.md": [], "/nav/_sidebar.md": ["a", "/b"], "/a.md": [], "/b.md": []},
+        ),
     ],
-    ids=["ext", "alias", "a menu in the shell", "settings in a script"],
+    ids=["ext", "alias", "a menu in the shell", "settings in a script", "a sidebar in a folder"],
 )
 def test_docsify_is_read_however_it_is_set_up(serve, surveyor, routes, files):
     docs = serve(routes | {path: markdown(path, *links) for path, links in files.items()})

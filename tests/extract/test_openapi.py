@@ -306,6 +306,7 @@ SHELLS = {
     '<link rel="preload" href="/api-reference"><script src="/index.js"></script>': [],
     '<i class="redoc"></i><script type="application/ld+json">{"url": "/about"}</script>': [],
     "<script>$docsify = {routerMode: 'history'}</script>": ["/README.md", "/_sidebar.md"],
+    "<rapi-doc></rapi-doc><script>fetch('/me.json'); d.loadSpec('v1/api.yaml')</script>": ["v1/api.yaml"],
     "<script>fetch({url: '/api/session'})</script>": [],
 }
 

@@ -114,10 +114,10 @@ class FormatRules:
 
     def _docsify_sidebar(self, url: str) -> Page | None:
         """The one at the root of the docsify site that this file is in. A shell led to it, and no Markdown page."""
-        for sidebar in self._rows([folder + DOCSIFY_SIDEBAR for folder in _folders(url)]).values():
-            if not sidebar.left_out and sidebar.parent and named_format(sidebar.parent) != Format.MARKDOWN:
-                return sidebar
-        return None
+        rows = self._rows([folder + DOCSIFY_SIDEBAR for folder in _folders(url)]).values()
+        named = [row for row in rows if not row.left_out and row.parent and named_format(row.parent) != Format.MARKDOWN]
+        # The nearest shell may also name sidebars in folders below its root.
+        return next((row for row in reversed(named) if row.parent == named[0].parent), None)
 
     def _docsify_links(self, page: Page, hrefs: Iterable[str], sidebar: Page) -> list[str]:
         """A link is a route from the site's root, or under `relativePath` from its page's folder.

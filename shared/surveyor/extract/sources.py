@@ -19,6 +19,9 @@ _API_VIEWER = re.compile(
 )
 _GIVES_AN_ADDRESS = rf"(?:{_SETTING.format('url|configUrl|specUrl|swaggerUrl|apiDescriptionUrl')}|Redoc\.init\(\s*+)"
 _VARIABLE = re.compile(rf"{_GIVES_AN_ADDRESS}([A-Za-z_]\w{{0,40}}+)\s*+[,;}})]")
+_NAMED_LIKE_ONE = re.compile(
+    r"""["'`]([\w./:-]{0,200}(?:openapi|swagger|spec|api)[\w./-]{0,80}\.(?:json|ya?ml))["'`]"""
+)
 _OWN_ORIGIN = re.compile(r"\$\{(?:\w++\.)?location\.origin\}|\b(?:\w++\.)?location\.origin\s*+\+")
 _SPECIFICATION_ATTRIBUTES = ("spec-url", "apidescriptionurl", "data-url")
 _SET_UP_SCRIPT = re.compile(r"(?:init(?:ializer)?|config|index)\.js(?:\?|$)")
@@ -60,11 +63,15 @@ def _set_up_scripts(files: list[str]) -> list[str]:
 
 
 def in_script(code: str) -> list[str]:
-    """The addresses of specifications in an API viewer's settings, or in the variables that those name."""
+    """The addresses of specifications in an API viewer's settings, or in the variables that those name.
+
+    Failing those, they are any that are named like one, as in `fetch("openapi.json")`.
+    """
     code = _OWN_ORIGIN.sub("", code)
     givers = [_GIVES_AN_ADDRESS, *map(_SETTING.format, _VARIABLE.findall(code)[:_MOST_SPECIFICATIONS])]
     found = (_unescaped(each[1]) for each in re.finditer(f"(?:{'|'.join(givers)}){_ADDRESS}", code))
-    return list(dict.fromkeys(islice((each for each in found if "{" not in each), _MOST_SPECIFICATIONS)))
+    addresses = [each for each in found if "{" not in each] or _NAMED_LIKE_ONE.findall(code)
+    return list(dict.fromkeys(addresses[:_MOST_SPECIFICATIONS]))
 
 
 def sets_up_a_viewer(code: str) -> bool:

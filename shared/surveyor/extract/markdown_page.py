@@ -8,12 +8,12 @@ from urllib.parse import unquote
 from markdown_it.token import Token
 
 from surveyor.extract import document, markdown
-from surveyor.extract.content import _AGE, _EDGE_BLOCKS, _is_stock_line
 from surveyor.extract.decode import parse
 from surveyor.extract.document import Block, joined, prose
 from surveyor.extract.markdown_syntax import BLOCK_ELEMENTS, TAG, Parsed, attributes
 from surveyor.extract.result import RECIPES, Extraction, Format, LimitExceeded, Reason, longest_text
 from surveyor.extract.soft_errors import LONGEST_SOFT_ERROR, soft_error
+from surveyor.extract.stock_lines import stock_lines
 
 _INLINE_SYNTAX = re.compile(r"[\\`*_\[<&~$\n]")
 # `{#id}` or `{: #id }`, MDX's `[#id]` and `{/* id */}`, and docsify's `:id=`.
@@ -59,16 +59,8 @@ def read_markdown(body: bytes, content_type: str | None) -> Extraction:
 
 def _without_stock_lines(blocks: list[Block]) -> list[Block]:
     """As in HTML, a line that says when or from what the page was built would make a change of every build."""
-    edges = {*range(_EDGE_BLOCKS), *range(len(blocks) - _EDGE_BLOCKS, len(blocks))}
-    return [
-        block
-        for at, block in enumerate(blocks)
-        if not (_is_stock(block.text.removeprefix("> ")) if at in edges else _AGE.fullmatch(block.text))
-    ]
-
-
-def _is_stock(text: str) -> bool:
-    return "\n" not in text and not text.startswith(("#", "`")) and _is_stock_line(text, [])
+    stock = stock_lines([block.text.removeprefix("> ") for block in blocks], 0, len(blocks))
+    return [block for at, block in enumerate(blocks) if at not in stock or "\n" in block.text]
 
 
 class Converter:

@@ -80,7 +80,12 @@ _LOGIN_DEMAND = _any_of(
     start=_SENTENCE + "(?:please |you (?:must|need to) )?(?:be )?",
 )
 
-_LOADING = _any_of(r"(?:loading|please wait|initiali[sz]ing)(?: [\w ]{0,25}(?=\.\.\.|…))?", end=r"[ .…\n]*")
+_LOADING = _any_of(
+    r"(?:loading|please wait|initiali[sz]ing)(?: [\w ]{0,25}(?=\.\.\.|…))?",
+    r"(?:loading, )?please wait(?: while [\w ]{0,40}load[\w ]{0,25})?|loading (?:the )?(?:docs|documentation)",
+    r"[正在努力]*加[载載]中?|載入中|読み込み中|로딩 중|chargement|cargando|carregando|wird geladen|Загрузка",
+    end=r"[ .…。\n]*",
+)
 _ENABLE_SCRIPTS = _any_of(
     r"(?:please |you (?:need to|must) )(?:enable|turn on) javascript",
     r"javascript (?:is (?:required|disabled)|must be enabled)(?:[.!]|$| to (?:run|use|view) this| in your)",

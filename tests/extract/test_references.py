@@ -54,6 +54,23 @@ DEFINITIONS = {
     "a term after its anchor": ("<dl><a name=f7></a><dt><b>pour(X)</b><dd>Pours.</dl>", ("pour", "f7", "pour(X)")),
     "a term that is code": ("<dl><div id=SIZE><dt><pre>SIZE = 3</pre><dd>Litres.</div></dl>", ("SIZE", "SIZE", "```")),
     "a term of several blocks": ("<dl><dt id=MAX>MAX<p>The most.</p><dd>9</dl>", ("MAX", "MAX", "MAX")),
+    "a short name in a list of terms": (
+        "<dl><div id=PI><dt><pre>PI = 3</pre><dd>Near.</div></dl>",
+        ("PI", "PI", "```"),
+    ),
+    "a name in a sentence": (
+        "<p>When it is full, the jar gives you <a name=c-JAR_FULL><code>JAR_FULL</code></a>.",
+        ("JAR_FULL", "c-JAR_FULL", "When it is full, the jar gives you `JAR_FULL`."),
+    ),
+    "a field below its comment": (
+        "<pre>type Jar struct {\n<span id=Jar.Lid></span>  <span>// What shuts it.</span>\n  Lid bool\n}</pre>",
+        ("Lid", "Jar.Lid", "```"),
+    ),
+    "a row of styled words under a decorator": (
+        "<div id=Jar.fill><div class=attr><div>@cached</div> <span>def</span> <span class=name>fill</span>"
+        "<span>(*args)</span> <label for=s>View Source</label></div><p>Fills it.</div>",
+        ("fill", "Jar.fill", "`@cached def fill(*args)`"),
+    ),
     "a word that prose defines": ("<p>A <dfn id=x-lid>lid</dfn> shuts it.", ("lid", "x-lid", "A lid shuts it.")),
     "a heading in a box that links to itself": (
         "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4><p>Opens.</section>",
@@ -319,3 +336,13 @@ def test_bars_of_links_go_from_both_ends_of_a_page_with_no_h1():
     assert (
         text(f"{bar}<h3>Clocks</h3><p>Tick.</p>{LINKS}{bar}{turn}") == "### Clocks\n\nTick.\n\n- Alpha\n- Beta\n- Gamma"
     )
+
+
+def test_numbered_lines_of_source_define_nothing_whatever_their_ids_start_with():
+    line = "<span id=fill-{0}><a href=#fill-{0}><span class=linenos>{0}</span></a>{1}\n</span>"
+    assert sections(f"<pre>{line.format(7, 'def fill():')}{line.format(8, '  pass')}</pre>") == []
+
+
+@pytest.mark.parametrize("box", ["<p>First, {} runs.", "<dl><dt>{}<dd>See there.</dl>"])
+def test_an_anchor_that_indexes_a_mention_defines_nothing(box):
+    assert sections(box.format("<span id=index-2-jar_fill></span><a href=#jar_fill><code>jar_fill()</code></a>")) == []

@@ -94,6 +94,8 @@ class Anchors:
         for part in islice(node.traverse(), 1, 30):
             if not (part.id or part.tag_id == _A) or not (name := self.own(part)) or not _may_name(part, node):
                 continue
+            if marks_a_mention(part, name):
+                continue
             if found is None or (_links_to(node, name) and not _links_to(node, found)):
                 found = name
         return found
@@ -141,6 +143,15 @@ def leads_to(link: Node, name: str) -> bool:
 def has_fragment(href: str | None, name: str) -> bool:
     fragment = (href or "").partition("#")[2]
     return name == fragment or ("%" in fragment and name == unquote(fragment))
+
+
+def marks_a_mention(node: Node, name: str) -> bool:
+    """Whether it is there for an index, as `index-3-open` is before a link to `#open`."""
+    link = node.next if "-" in name and node.first_child is None else None
+    if link is None or link.tag_id != _A:
+        return False
+    fragment = link.attrs.sget("href").partition("#")[2]
+    return bool(fragment) and name.endswith(f"-{unquote(fragment)}")
 
 
 def opens_with_heading(box: Node, name: str) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from surveyor.extract.anchors import has_fragment, is_stable, leads_to, opens_with_heading
+from surveyor.extract.anchors import has_fragment, is_stable, leads_to, marks_a_mention, opens_with_heading
 from surveyor.extract.class_names import KIND_OF, SIGNATURES, Kind
 from surveyor.extract.controls import is_sign
 from surveyor.extract.dom import (
@@ -31,8 +31,9 @@ from surveyor.extract.dom import (
 )
 from surveyor.extract.markdown import squeeze
 
-_A, _DT, _DFN, _DIV, _PRE, _BR = map(tag_id, ["a", "dt", "dfn", "div", "pre", "br"])
+_A, _DL, _DT, _DFN, _DIV, _PRE, _BR, _SPAN = map(tag_id, ["a", "dl", "dt", "dfn", "div", "pre", "br", "span"])
 _CELLS = tag_ids("td th")
+_ENTRY_BOXES = tag_ids("div section")
 _CODE = tag_ids("code tt kbd samp var")
 _BOLD = tag_ids("b strong dfn")
 _MAY_DEFINE = _CODE | _BOLD | _CELLS | tag_ids("a span em i p div section article details summary li tr dl dt pre")
@@ -83,6 +84,8 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
             continue
         if (words := _first_words(node)) is None:
             continue
+        if tag in _ENTRY_BOXES:
+            _label_signature(node, anchor, words)
         if (line := _line_at(node, words)) is None or listings.get(block := line.block.mem_id):
             continue
         # An id may look generated because it holds a hash of the signature, which then links to it.
@@ -114,8 +117,23 @@ def _may_define(node: Node, tag: int, anchor: str) -> bool:
         return _starts_with_code(node)  # the renderer gives any other term its anchor
     if tag in BLOCKS:
         return not opens_with_heading(node, anchor) and not _is_layout(node, anchor)
+    if marks_a_mention(node, anchor):
+        return False
     # A link elsewhere is a use of a name, with an id for its definition to link back to.
     return tag != _A or "href" not in (attributes := node.attributes) or has_fragment(attributes["href"], anchor)
+
+
+def _label_signature(entry: Node, anchor: str, words: Node) -> None:
+    """A row of styled words that opens an entry is its signature, if one of them is called its name."""
+    row = None if (token := words.parent) is None else token.parent
+    if row is None or row.tag_id != _DIV or row.parent is None or row.parent.mem_id != entry.mem_id:
+        return
+    parts = list(islice(row.iter(), _MOST_STEPS))
+    name = next((part for part in parts if part.tag_id == _SPAN and _is_called_name(part)), None)
+    if name is None or name.text_lexbor() != anchor.rpartition(".")[2] or KIND_OF[row.attributes.get("class")]:
+        return
+    if all(part.text_lexbor().startswith("@") for part in parts if part.tag_id in BLOCKS):  # decorators
+        row.attrs["class"] = "sig"
 
 
 def _line_at(node: Node, words: Node) -> _Line | None:
@@ -126,6 +144,8 @@ def _line_at(node: Node, words: Node) -> _Line | None:
         is_part_of_a_file = node.tag_id == _DIV and _is_in_pre(node)
         return None if is_part_of_a_file else _Line(block, [], words)
     if (words.text_content or "").lstrip().startswith("@") and _is_signature(block):  # a decorator's line comes first
+        if KIND_OF[block.attributes.get("class")] not in SIGNATURES:
+            block = block.parent or block
         return _Line(block, list(islice(block.iter(include_text=True), _LONGEST_LINE)), words)
     if len(before := _along(inner, _DEEPEST_IN_LINE, before=True)) == _DEEPEST_IN_LINE:
         return None
@@ -136,7 +156,8 @@ def _is_layout(box: Node, anchor: str) -> bool:
     """Whether it is a part of the page that has an id for a style or a script, rather than an entry."""
     classes = box.attributes.get("class")
     if classes is None:
-        return box.tag_id == _DIV and (len(anchor) < 3 or _PART_OF_PAGE.search(anchor) is not None)
+        is_so_named = len(anchor) < 3 or _PART_OF_PAGE.search(anchor) is not None
+        return box.tag_id == _DIV and is_so_named and not is_within(box, (_DL,), 1)
     return KIND_OF[classes] in _NO_ENTRY or "source-code" in classes
 
 
@@ -206,13 +227,21 @@ def _is_in_pre(node: Node) -> bool:
 
 def _is_listing(pre: Node, *, first: bool) -> bool:
     """Whether it is a source file rather than a declaration: its lines have anchors, or it is most of a long page."""
-    if any(_COUNTER.match(part.id or "") for part in islice(pre.traverse(), 1, 12)):
+    if any(map(_is_numbered_line, islice(pre.traverse(), 1, 12))):
         return True
     code = pre.text_lexbor()
     if not first or code.count("\n") <= _LONGEST_DECLARATION:
         return False
     page = next((box for box in ancestors(pre) if box.tag in ("main", "body") or "role" in box.attrs), pre)
     return 3 * len(code) > 2 * len(" ".join(page.text_lexbor().split()))
+
+
+def _is_numbered_line(part: Node) -> bool:
+    """Its id is a count, or ends with the number that it shows, as in `open-12`."""
+    if not (anchor := part.id):
+        return False
+    number = anchor.rpartition("-")[2]
+    return bool(_COUNTER.match(anchor)) or (number.isdigit() and part.text_lexbor().lstrip().startswith(number))
 
 
 def _declared(node: Node, anchor: str, line: _Line) -> str | None:
@@ -222,7 +251,10 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     if own_words and (node.tag_id == _DFN or _DEFINING_CLASS.search(node.attributes.get("class") or "")):
         return own_words
     if line.block.tag_id == _PRE:
-        return _declared_in_code(anchor, own_words, line, starts_block=not _is_in_pre(node))
+        name = _declared_in_code(anchor, own_words, line, starts_block=not _is_in_pre(node))
+        return name or (_field_below(node, anchor) if is_inline else None)
+    if own_words and _is_named_code(node, anchor, own_words, line):
+        return own_words
     is_signature = _is_signature(line.block)
     named = next(filter(_is_called_name, _parts(line)), None) if is_signature else None
     name = None if named is None else named.text_lexbor()
@@ -247,6 +279,22 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     if (linked := _linked_name(anchor, line.nodes)) and _stands_out(linked, text, line):
         return linked
     return _self_linked(anchor, own_words, line) if is_inline else None
+
+
+def _is_named_code(node: Node, anchor: str, own_words: str, line: _Line) -> bool:
+    """Whether the anchor is put around one name, which is set as code and which it spells."""
+    is_code = node.tag_id == _A and is_within(line.words, _CODE, 1) and "href" not in node.attrs
+    return is_code and anchor.endswith(own_words) and _spelt(anchor, own_words) == own_words
+
+
+def _field_below(node: Node, anchor: str) -> str | None:
+    """The anchor of a field, as `Jar.lid`, stands before the comment on it. Its name opens a line below."""
+    owner, _, name = anchor.rpartition(".")
+    if not owner or not name.isidentifier():
+        return None
+    parts = (node, *islice(nodes_beside(node, before=False), 2 * _LONGEST_DECLARATION))
+    lines = "".join([part.text_lexbor() for part in parts]).split("\n")
+    return name if any(line.replace(",", " ").split(None, 1)[:1] == [name] for line in lines) else None
 
 
 def _self_linked(anchor: str, own_words: str, line: _Line) -> str | None:

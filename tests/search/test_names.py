@@ -51,6 +51,27 @@ REFERENCE = {
         (2, "Lids, stamp and colour", "uses", "QJar::lids, lids, stamp, Crate.stamp, Label#colour, jar_code_t. " * 3),
         (2, "The jar_code_t of a jar", "code", "A jar_code_t is a jar_code_t."),
     ),
+    "kiln": (
+        "Package kiln",
+        (2, "Index", "pkg-index", "func Index, func Heat, type Kiln, func (*Kiln) Heat. Call kiln.Heat."),
+        (2, "type Kiln", "Kiln", "An oven."),
+        (3, "func (*Kiln) Heat 1.2", "Kiln.Heat", "Heat will heat the kiln."),
+        (2, "func Heat", "Heat", "Warms the usual one."),
+        (2, "func Index", "Index", "Finds a shelf."),
+    ),
+    "urns": (
+        "API",
+        (7, "template<typename T = pair<int>> class urn", "_CPPv4I0EN4clay3urnE", "Holds things."),
+        (8, "inline urn", "_CPPv4N4clay3urn3urnEv", "Makes an urn, an empty urn."),
+        (8, "inline constexpr auto brim", "_CPPv4NK4clay3urn4brimEv", "Its top."),
+    ),
+    "glaze": (
+        "Glazes",
+        (7, "dip(+Pot)", "dip/1", "Will dip it. See dip/2, as dip/2 does more."),
+        (7, "dip(+Pot, +Time)", "dip/2", "For so long."),
+        (4, "gloss cached class-attribute", "glaze.Coat.gloss", "How it shines."),
+        (2, "Notes", "notes", "Set Coat.gloss for more gloss."),
+    ),
     "Path": ("Path Class Reference", (2, "~Path()", "a1", "Frees a Path."), (2, "Path()", "a2", "Makes one.")),
 }
 
@@ -92,6 +113,14 @@ def data(tmp_path_factory):
         ("Path", "Path"),
         ("Path::Path", "Path#a2"),
         ("~Path()", "Path#a1"),
+        ("kiln.Index", "kiln#Index"),
+        ("kiln.Heat", "kiln#Heat"),
+        ("Kiln.Heat", "kiln#Kiln.Heat"),
+        ("urn", "urns#_CPPv4I0EN4clay3urnE"),
+        ("clay::urn", "urns#_CPPv4I0EN4clay3urnE"),
+        ("urn::brim", "urns#_CPPv4NK4clay3urn4brimEv"),
+        ("dip/2", "glaze#dip/2"),
+        ("Coat.gloss", "glaze#glaze.Coat.gloss"),
     ],
 )
 def test_the_definition_comes_first(data, typed, link):
@@ -118,3 +147,7 @@ def test_a_name_is_found_among_its_types_and_labels(data, name, place):
 
 def test_documentation_ranks_above_source_listings_and_indexes(data):
     assert hits(data, "isBlank checks for spaces")[0].url == "https://docs.example/StringUtils"
+
+
+def test_an_unknown_name_is_sought_by_its_parts_even_if_the_first_has_synonyms(data):
+    assert hits(data, "get_shelf")[0].link == "https://docs.example/kiln#Index"

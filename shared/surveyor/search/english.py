@@ -48,8 +48,8 @@ COMPLAINTS = _words(
 
 # What stands beside a name in the heading of its definition, and before it in an anchor.
 KINDS = _words(
-    "annotation attribute class command const constant directive enum exception function interface keyword macro "
-    "method module namespace object package primitive property protocol reference struct template trait type typedef "
-    "union variable"
+    "annotation attribute class command const constant directive enum exception func function interface keyword "
+    "macro method module namespace object package primitive property protocol reference struct template trait type "
+    "typedef union variable"
 )
 ANCHOR_KINDS = _words("associatedconstant associatedtype c method structfield t tymethod v variant")

@@ -33,7 +33,7 @@ INDEX_SHIFT = 56
 _IN_HEADING, _WHOLE_HEADING, _DEFINES = 0.5, 1.0, 2.5
 _WORTH = {Role.VALUE: 0.3, Role.FILLER: 0.6}
 ALIKE = 0.7  # what a synonym counts for
-_KNOWN = {word for group in english.SYNONYMS for word in group}  # none of these is a slip
+_KNOWN = {(word,) for group in english.SYNONYMS for word in group}  # none of these is a slip
 _BY_LENGTH = [1 / (0.8 + 0.045 * step) for step in range(LENGTH_STEPS)]
 
 
@@ -132,7 +132,7 @@ class Matcher:
         attempts = 0
         for term in self._query.terms:
             found[term] = self._sample(_expression(term))
-            if found[term].keys or term.role is not Role.WORD or term.words[0] in _KNOWN or attempts == _MOST_MENDED:
+            if found[term].keys or term.role is not Role.WORD or term.words in _KNOWN or attempts == _MOST_MENDED:
                 continue
             attempts += 1
             others = {each: self._sample(_expression(each)) for each in self._substitutes(term)}

@@ -15,8 +15,12 @@ _AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*[→⇒]")
 _IN_RETURN_TYPE = re.compile(r"(?:<[^()]*>|\[\])(?=[ *&]++[\w$:.]++ ?\()")  # as in `List<T> all()`
 _QUALIFIER = re.compile(r"[.#]|::?|->")
 _TYPED = re.compile(r"[^\w$]*+([\w$]++(?:[.:#/>-]++[\w$]++)*+)[^\w\s(]*+(\([^()]*+\))?[^\w\s]*+")
-_ARITY = re.compile(r"/\d$")
-_OVERLOAD = re.compile(r"-\d+$|\(.*")  # at the end of an anchor
+_ARITY = re.compile(r"/(\d)$")
+_OVERLOAD = re.compile(r"[-/](\d+)$|\(.*")  # at the end of an anchor
+_TEMPLATE = re.compile(r"^(?:template ?<(?:[^<>]|<(?:[^<>]|<[^<>]*+>)*+>)*+> ?)++")
+_KIND_AND_NAME = re.compile(r"([a-z]++) (?:\([^()]*+\) )?([\w$]++)")  # perhaps with a receiver: `func (*Jar) Open`
+_MANGLED = re.compile(r"_CPPv\d(?:I.*?E)?(N[KVRO]*+)?(?=[1-9])")
+_LENGTH = re.compile(r"[1-9][0-9]?")
 _INHERITED = re.compile(r"(?m)^(?:(?:unsafe )?impl\b.* for |Methods from |Blanket Impl|.*\b[Ii]nherited\b)")
 
 
@@ -33,13 +37,17 @@ class TypedName(NamedTuple):
     parts: tuple[str, ...]  # `str`, `split`
     marks: str
     is_called: bool
+    arity: str | None  # as in `foldl/3`
 
     @classmethod
     def of(cls, text: str) -> "TypedName | None":
         """The identifier that a query consists of, if it does."""
         found = _TYPED.fullmatch(text)
         parts = tuple(filter(None, _parts(_ARITY.sub("", found[1])))) if found else ()
-        return cls(parts, _marks(text, parts[-1]), bool(found[2])) if found and parts else None
+        if not found or not parts:
+            return None
+        arity = _ARITY.search(found[1])
+        return cls(parts, _marks(text, parts[-1]), bool(found[2]), arity[1] if arity else None)
 
 
 def _parts(name: str) -> list[str]:
@@ -53,7 +61,20 @@ def _marks(text: str, name: str) -> str:
 
 
 def _anchored(anchor: str | None) -> list[str]:
-    return _parts(_OVERLOAD.sub("", anchor)) if anchor else [""]
+    """The parts of the name that an anchor spells. C++ puts each after its length, as in `_CPPv4N3Jar4openEv`."""
+    if not anchor or not (mangled := _MANGLED.match(anchor)):
+        return _parts(_OVERLOAD.sub("", anchor)) if anchor else [""]
+    parts, at = [], mangled.end()
+    while length := _LENGTH.match(anchor, at):
+        at = length.end() + int(length[0])
+        parts.append(anchor[length.end() : at])
+    return parts if mangled[1] else parts[:1]
+
+
+def _after_kind(heading: str, anchor: str | None) -> str | None:
+    """The name in a heading such as `type Jar`, if its anchor spells that name."""
+    found = _KIND_AND_NAME.match(heading)
+    return found[2] if found and found[1] in english.KINDS and found[2] == _anchored(anchor)[-1] else None
 
 
 def _is_kind(label: str) -> bool:
@@ -65,6 +86,9 @@ def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, flo
     """The identifiers that a section's heading introduces, each with a certainty from 0 to 1."""
     if heading.isidentifier() or _NAME.fullmatch(heading):  # only quicker
         return {heading: 1.0}
+    if name := _after_kind(heading, anchor):
+        return {name: 1.0}
+    heading = _TEMPLATE.sub("", heading) if heading.startswith("template") else heading
     heading = unnumbered(_IN_RETURN_TYPE.sub("", heading) if "(" in heading else heading)
     after = _AFTER_NAME.search(heading, 1)
     if after and after[0][0] == ":" and _is_kind(heading[: after.start()]):
@@ -77,6 +101,8 @@ def defined_names(heading: str, level: int, anchor: str | None) -> dict[str, flo
         anchored = _anchored(anchor) if len(names) > 1 and may_be_anchored else [""]
         if anchored[-1] and _parts(names[-1])[-1] == anchored[-1]:
             found[names[-1]] = 1.0
+        elif len(anchored) > 1 and names[0] == anchored[-1] and not called:  # labels follow it: `size cached property`
+            found[names[0]] = 1.0
         elif len(names) == 1 or called:
             is_prose = names[0].istitle() and len(names) > 1 and level < DEFINITION and "()" in heading  # `Using len()`
             found[names[-1]] = 0.2 if len(names) > 3 else 0.6 if is_prose else 1.0
@@ -125,9 +151,10 @@ def _tags_around(title: str, outer: str) -> tuple[bool, str]:
 def definition_tags(names: Iterable[str], anchor: str | None, outer: str, title: str) -> str:
     """Tokens for the names that a section defines, and for whatever they may belong to."""
     inherited, tags = _tags_around(title, outer)
+    may_qualify = anchor is not None and ("." in anchor or anchor.startswith("_CPP"))
     for name in names:
         tags += f" {name_tag(name, inherited=inherited)}"
-        if ("." in (anchor or "") or not name.isidentifier()) and (qualifiers := _qualifiers(name, anchor)):
+        if (may_qualify or not name.isidentifier()) and (qualifiers := _qualifiers(name, anchor)):
             tags += f" {owner_tag(qualifiers[-1])}"
     return tags
 
@@ -139,12 +166,14 @@ def fit(typed: TypedName, section: Section) -> float:
     for name, certainty in defined_names(heading, section.level, section.anchor).items():
         if folded(last := _parts(name)[-1]) != folded(typed.parts[-1]):
             continue
-        is_code = section.level >= DEFINITION or "(" in heading
+        is_code = section.level >= DEFINITION or "(" in heading or _after_kind(heading, section.anchor)
         if section.level > 1 and _anchored(section.anchor)[-1] != last:  # the main definition has an anchor of its own
             certainty *= 0.9 if set(words_of(section.anchor or "")).issuperset(words_of(last)) else 0.8
         if last != typed.parts[-1]:
             certainty *= 0.8 if section.level == 1 else 0.6
         if _marks(heading, last) != typed.marks:
+            certainty *= 0.8
+        if typed.arity and (overload := _OVERLOAD.search(section.anchor or "")) and overload[1] != typed.arity:
             certainty *= 0.8
         if not is_code and (typed.is_called or section.level > 1):
             certainty *= 0.7
@@ -156,7 +185,7 @@ def fit(typed: TypedName, section: Section) -> float:
 
 def _owner_fit(typed: TypedName, qualifiers: list[str], section: Section) -> float:
     if len(typed.parts) == 1:
-        return 0.75 if qualifiers else 1.0
+        return 1.0 if not qualifiers else 0.7 if qualifiers[-1] == typed.parts[0] else 0.75  # a constructor is less
     asked, outer = list(typed.parts[:-1]), section.path.rpartition("\n")[0]
     if qualifiers[-len(asked) :] == asked:
         return 1.0 if qualifiers == asked else 0.95
@@ -165,7 +194,8 @@ def _owner_fit(typed: TypedName, qualifiers: list[str], section: Section) -> flo
     owners = {folded(qualifiers[-1])} if qualifiers else _owners_around(section.title, outer)
     context = " ".join((section.title, outer, *qualifiers))
     if folded(asked[-1]) in owners:
-        is_spelt_so, is_whole = asked[-1] in context, set(words_of(context)).issuperset(words_of(" ".join(asked)))
+        is_spelt_so = asked[-1] in (qualifiers[-1:] or context)
+        is_whole = set(words_of(context)).issuperset(words_of(" ".join(asked)))
         return 0.7 + 0.1 * is_spelt_so + 0.1 * is_whole + 0.1 * (asked[-1] in section.title)
     if set(words_of(context)).issuperset(words_of(asked[-1])) and len(asked[-1]) > 2:
         return 0.6

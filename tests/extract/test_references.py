@@ -71,6 +71,14 @@ DEFINITIONS = {
         "<span>(*args)</span> <label for=s>View Source</label></div><p>Fills it.</div>",
         ("fill", "Jar.fill", "`@cached def fill(*args)`"),
     ),
+    "a name in bold, whose anchor ends with a type": (
+        "<div id='full?:Bool-method'><div class=signature>def <b>full?</b> : Bool</div></div>",
+        ("full?", "full?:Bool-method", "`def full? : Bool`"),
+    ),
+    "a heading after a link to its box": (
+        "<section id=pour/2><div><a href=#pour/2><span class=sr-only>Link here</span></a><h2>pour(a, b)</h2></div>",
+        ("pour(a, b)", "pour/2", "## pour(a, b)"),
+    ),
     "a word that prose defines": ("<p>A <dfn id=x-lid>lid</dfn> shuts it.", ("lid", "x-lid", "A lid shuts it.")),
     "a heading in a box that links to itself": (
         "<section id=method.open><span>1.2</span><a href=#method.open></a><h4>fn open()</h4><p>Opens.</section>",
@@ -346,3 +354,14 @@ def test_numbered_lines_of_source_define_nothing_whatever_their_ids_start_with()
 @pytest.mark.parametrize("box", ["<p>First, {} runs.", "<dl><dt>{}<dd>See there.</dl>"])
 def test_an_anchor_that_indexes_a_mention_defines_nothing(box):
     assert sections(box.format("<span id=index-2-jar_fill></span><a href=#jar_fill><code>jar_fill()</code></a>")) == []
+
+
+def test_a_box_in_monospace_is_code_and_the_note_of_a_copy_button_goes():
+    page = (
+        "<div class=copy-popup-wrapper>Link copied to clipboard</div><div class=monospace>fun fill(): List&lt;T></div>"
+    )
+    assert main(page) == "`fun fill(): List<T>`"
+
+
+def test_a_line_break_inside_styled_inline_code_parts_its_words():
+    assert main("<p>Use <tt><span>var a;<br>var b;</span></tt></p>") == "Use `var a; var b;`"

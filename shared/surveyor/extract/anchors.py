@@ -12,6 +12,7 @@ from surveyor.extract.dom import (
     TEXT,
     Node,
     ancestors,
+    element_before,
     ends_its_box,
     has,
     is_blank,
@@ -72,7 +73,8 @@ class Anchors:
     def of_heading(self, heading: Node) -> str | None:
         """Its id, its permalink, the box that it opens, an id inside it, or an anchor just before it."""
         if not (name := heading.id) or not is_stable(name):
-            return _permalink(heading) or self._of_box(heading) or self._inside(heading) or self._before(heading)
+            name = _permalink(heading) or self._of_box(heading) or self._inside(heading)
+            return name or self._before(heading) or self._of_link_before(heading)
         if self.is_taken(heading):  # perhaps only by the box that it opens, or by an anchor just before it
             return name if name in (self._of_box(heading), self._before(heading)) else None
         return self._linked_box(heading, name) or name
@@ -109,6 +111,12 @@ class Anchors:
                 return name
             inner, box = box, box.parent
         return None
+
+    def _of_link_before(self, heading: Node) -> str | None:
+        """A box may open with a link to itself, which has words for a screen reader, and then with its heading."""
+        link = element_before(heading)
+        name = self._of_box(link) if link is not None and link.tag_id == _A else None
+        return name if link is not None and name and leads_to(link, name) else None
 
     def _before(self, heading: Node) -> str | None:
         """The nearest anchor with no words between it and the heading. Boxes may open or close between them."""

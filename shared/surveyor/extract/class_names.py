@@ -66,7 +66,7 @@ _RULES = [
         _ending("(?:tool-?tip|pop-?up|popover|hover|annot(?:ation)?|tip)-?(?:text|content|body|card|info|inner|type)"),
     ),
     (Kind.CONTROL, _ending("sr-only visually-?hidden screen-?reader(?:-text|-only)? show-for-sr")),
-    (Kind.CONTROL, _ending("skip-(?:link|nav|to-[a-z]+)")),
+    (Kind.CONTROL, _ending("skip-(?:link|nav|to-[a-z]+) copy-pop-?up")),
     (Kind.LABEL, _whole("linenos? linenodiv lnt? gutter rouge-gutter blob-num hljs-ln-numbers")),
     (
         Kind.LABEL,
@@ -102,7 +102,7 @@ _RULES = [
     (Kind.BADGE, _words("badge pill chip mlabel stab")),
     (Kind.BLOCK, _whole("block d-block sd-tab-label")),
     (Kind.SIGNATURE, _whole("sig sig-object (?:func|member|method|tsd|type)-signature column-definition")),
-    (Kind.DECLARATION, _whole("src signature memname")),
+    (Kind.DECLARATION, _whole("src signature memname monospace")),
     (Kind.BODY, _whole("(?:(?:main|page|docs?|post|entry|article|body)-?)?content main document")),
     (Kind.SWITCH, _words("click advice toggler?")),
     (Kind.TOOLTIP, _ending("tool-?tip popover pop-?up")),

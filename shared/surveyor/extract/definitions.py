@@ -260,6 +260,8 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     name = None if named is None else named.text_lexbor()
     if name and anchor.endswith(name):
         return name
+    if is_signature and not name and (bold := _bold_name(anchor, line)):
+        return bold
     text = squeeze("".join([part.text_lexbor() for part in line.nodes]))
     rest = text[max(text.find(squeeze(line.words.text_lexbor())), 0) :]
     spelt = _spelt(anchor, own_words or rest)
@@ -279,6 +281,12 @@ def _declared(node: Node, anchor: str, line: _Line) -> str | None:
     if (linked := _linked_name(anchor, line.nodes)) and _stands_out(linked, text, line):
         return linked
     return _self_linked(anchor, own_words, line) if is_inline else None
+
+
+def _bold_name(anchor: str, line: _Line) -> str | None:
+    """The word in bold, if the anchor starts with it. The rest of an anchor such as `size:Int` spells types."""
+    bold = next((part.text_lexbor() for part in line.nodes if part.tag_id in _BOLD), None)
+    return bold if bold and anchor.startswith((f"{bold}:", f"{bold}(")) else None
 
 
 def _is_named_code(node: Node, anchor: str, own_words: str, line: _Line) -> bool:

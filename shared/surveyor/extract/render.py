@@ -410,7 +410,10 @@ class Renderer:
             self._note_links(node.iter())
         text = (text or child.text_lexbor()) if alone else ""
         if alone and text.isprintable():
-            self.run.append(f"\0`{text}`\0" if text and " " not in text and "`" not in text else code_in_run(text))
+            if text and " " not in text and "`" not in text:
+                self.run.append(f"\0`{text}`\0")
+            else:
+                self.run.append(code_in_run(code_span(child) if child.first_child is not None else text))
         elif not self.run and is_code_block(node, self._in_cell):
             self.pre(node, depth)
         else:

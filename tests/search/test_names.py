@@ -69,6 +69,8 @@ REFERENCE = {
         "Glazes",
         (7, "dip(+Pot)", "dip/1", "Will dip it. See dip/2, as dip/2 does more."),
         (7, "dip(+Pot, +Time)", "dip/2", "For so long."),
+        (7, "dry?(pot)", "dry?/1", "Is it dry? See dry?/2, as dry?/2 does more."),
+        (7, "dry?(pot, time)", "dry?/2", "By then."),
         (4, "gloss cached class-attribute", "glaze.Coat.gloss", "How it shines."),
         (2, "Notes", "notes", "Set Coat.gloss for more gloss."),
     ),
@@ -120,6 +122,7 @@ def data(tmp_path_factory):
         ("clay::urn", "urns#_CPPv4I0EN4clay3urnE"),
         ("urn::brim", "urns#_CPPv4NK4clay3urn4brimEv"),
         ("dip/2", "glaze#dip/2"),
+        ("dry?/2", "glaze#dry?/2"),
         ("Coat.gloss", "glaze#glaze.Coat.gloss"),
     ],
 )

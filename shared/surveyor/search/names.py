@@ -15,7 +15,7 @@ _AFTER_NAME = re.compile(r"[(\[<=]|:\s|\s[\u2013\u2014-]\s|\s*[→⇒]")
 _IN_RETURN_TYPE = re.compile(r"(?:<[^()]*>|\[\])(?=[ *&]++[\w$:.]++ ?\()")  # as in `List<T> all()`
 _QUALIFIER = re.compile(r"[.#]|::?|->")
 _TYPED = re.compile(r"[^\w$]*+([\w$]++(?:[.:#/>-]++[\w$]++)*+)[^\w\s(]*+(\([^()]*+\))?[^\w\s]*+")
-_ARITY = re.compile(r"/(\d)$")
+_ARITY = re.compile(r"/(\d)(\W*)$")
 _OVERLOAD = re.compile(r"[-/](\d+)$|\(.*")  # at the end of an anchor
 _TEMPLATE = re.compile(r"^(?:template ?<(?:[^<>]|<(?:[^<>]|<[^<>]*+>)*+>)*+> ?)++")
 _KIND_AND_NAME = re.compile(r"([a-z]++) (?:\([^()]*+\) )?([\w$]++)")  # perhaps with a receiver: `func (*Jar) Open`
@@ -42,11 +42,11 @@ class TypedName(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "TypedName | None":
         """The identifier that a query consists of, if it does."""
-        found = _TYPED.fullmatch(text)
-        parts = tuple(filter(None, _parts(_ARITY.sub("", found[1])))) if found else ()
+        arity = _ARITY.search(text)
+        found = _TYPED.fullmatch(text[: arity.start()] + arity[2] if arity else text)
+        parts = tuple(filter(None, _parts(found[1]))) if found else ()
         if not found or not parts:
             return None
-        arity = _ARITY.search(found[1])
         return cls(parts, _marks(text, parts[-1]), bool(found[2]), arity[1] if arity else None)
 
 

@@ -68,7 +68,7 @@ DEFINITIONS = {
     ),
     "a row of styled words under a decorator": (
         "<div id=Jar.fill><div class=attr><div>@cached</div> <span>def</span> <span class=name>fill</span>"
-        "<span>(*args)</span> <label for=s>View Source</label></div><p>Fills it.</div>",
+        "<span>(*args)</span> <label for=s>View Source</label></div><h6 id=args>Arguments</h6><p>Any.</div>",
         ("fill", "Jar.fill", "`@cached def fill(*args)`"),
     ),
     "a name in bold, whose anchor ends with a type": (

@@ -66,6 +66,7 @@ _DEFINING_CLASS = re.compile(r"(?:^| )(?:def|dfn|definition)(?: |$)")
 class Name(NamedTuple):
     anchor: str
     title: str
+    entry: int | None  # the `mem_id` of the box that holds its signature and description, if that is known
 
 
 @dataclass(slots=True)
@@ -84,8 +85,7 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
             continue
         if (words := _first_words(node)) is None:
             continue
-        if tag in _ENTRY_BOXES:
-            _label_signature(node, anchor, words)
+        is_entry = tag in _ENTRY_BOXES and _label_signature(node, anchor, words)
         if (line := _line_at(node, words)) is None or listings.get(block := line.block.mem_id):
             continue
         # An id may look generated because it holds a hash of the signature, which then links to it.
@@ -105,7 +105,7 @@ def mark_definitions(anchors: Iterable[tuple[str, Node]]) -> dict[int, Name]:
             line.words.insert_before(mark, move=True)
         else:
             line.nodes[-1].insert_after(mark, move=True)
-        names[mark.mem_id] = Name(anchor, title)
+        names[mark.mem_id] = Name(anchor, title, node.mem_id if is_entry else None)
     return names
 
 
@@ -123,17 +123,18 @@ def _may_define(node: Node, tag: int, anchor: str) -> bool:
     return tag != _A or "href" not in (attributes := node.attributes) or has_fragment(attributes["href"], anchor)
 
 
-def _label_signature(entry: Node, anchor: str, words: Node) -> None:
-    """A row of styled words that opens an entry is its signature, if one of them is called its name."""
+def _label_signature(entry: Node, anchor: str, words: Node) -> bool:
+    """Whether a row of styled words opens the box, and one is called its name. That row becomes a signature."""
     row = None if (token := words.parent) is None else token.parent
     if row is None or row.tag_id != _DIV or row.parent is None or row.parent.mem_id != entry.mem_id:
-        return
+        return False
     parts = list(islice(row.iter(), _MOST_STEPS))
     name = next((part for part in parts if part.tag_id == _SPAN and _is_called_name(part)), None)
     if name is None or name.text_lexbor() != anchor.rpartition(".")[2] or KIND_OF[row.attributes.get("class")]:
-        return
-    if all(part.text_lexbor().startswith("@") for part in parts if part.tag_id in BLOCKS):  # decorators
+        return False
+    if is_one_line := all(part.text_lexbor().startswith("@") for part in parts if part.tag_id in BLOCKS):  # decorators
         row.attrs["class"] = "sig"
+    return is_one_line
 
 
 def _line_at(node: Node, words: Node) -> _Line | None:

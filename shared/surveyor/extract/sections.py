@@ -35,6 +35,7 @@ class Outline:
         self._sections: list[SectionRecord] = []
         self._anchors = Anchors(body)
         self._names: dict[int, Name] = {}
+        self._entries: set[int] = set()
         self._anchored: SectionRecord | None = None  # the last section with an anchor of its own
         self._entry: tuple[int, int] | None = (
             None  # the last <article> that opened with a lesser heading, and its level
@@ -47,6 +48,7 @@ class Outline:
             marked = {name.anchor for name in self._names.values()}
             anchors = [(anchor, node) for anchor, node in anchors if anchor not in marked]
         self._names |= mark_definitions(anchors)
+        self._entries = {name.entry for name in self._names.values() if name.entry}
 
     def level(self, heading: Node, level: int) -> int:
         """A heading's level is its own, unless it heads a box inside an entry and would rank above that entry."""
@@ -60,6 +62,8 @@ class Outline:
 
     def add_heading(self, node: Node, line: str, level: int, only_if_anchored: bool) -> str:
         """Returns the line, tagged if it is a section."""
+        if level > 4 and self._entries and any(box.mem_id in self._entries for box in islice(ancestors(node), 3)):
+            return line  # a label such as "Parameters", which would head all the names after it
         anchor, last = self._anchors.of_heading(node), self._anchored
         if anchor is None and only_if_anchored:
             return line

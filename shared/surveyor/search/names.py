@@ -18,7 +18,7 @@ _TYPED = re.compile(r"[^\w$]*+([\w$]++(?:[.:#/>-]++[\w$]++)*+)[^\w\s(]*+(\([^()]
 _ARITY = re.compile(r"/(\d)(\W*)$")
 _OVERLOAD = re.compile(r"[-/](\d+)$|\(.*")  # at the end of an anchor
 _TEMPLATE = re.compile(r"^(?:template ?<(?:[^<>]|<(?:[^<>]|<[^<>]*+>)*+>)*+> ?)++")
-_KIND_AND_NAME = re.compile(r"([a-z]++) (?:\([^()]*+\) )?([\w$]++)")  # perhaps with a receiver: `func (*Jar) Open`
+_KIND_AND_NAME = re.compile(r"([a-z]++) (?:\([^()]*+\) )?([\w$]++)(?!\.|::)")  # as in `func (*Jar) Open`
 _MANGLED = re.compile(r"_CPPv\d(?:I.*?E)?(N[KVRO]*+)?(?=[1-9])")
 _LENGTH = re.compile(r"[1-9][0-9]?")
 _INHERITED = re.compile(r"(?m)^(?:(?:unsafe )?impl\b.* for |Methods from |Blanket Impl|.*\b[Ii]nherited\b)")

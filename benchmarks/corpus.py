@@ -12,6 +12,7 @@ import json
 import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -119,7 +120,12 @@ def bm25s_over_sections(pages: Pages) -> Engine:
 
 def pagefind(root: Path, folder: Path) -> Engine:
     """With its defaults, on the site's own HTML. It needs Node.js."""
-    harness.run([sys.executable, "-m", "pagefind", "--site", root, "--output-path", folder])
+
+    def dangling(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if not Path(parent, name).exists()]
+
+    site = shutil.copytree(root, folder / "site", ignore=dangling)  # it follows no link to a folder
+    harness.run([sys.executable, "-m", "pagefind", "--site", site, "--output-path", folder])
     (folder / "pagefind.js").rename(folder / "pagefind.mjs")
 
     def answer(queries: list[str]) -> list[list[str]]:

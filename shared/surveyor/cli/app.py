@@ -95,7 +95,6 @@ def _root(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # commands make many objects and few cycles
     try:
         app(prog_name="surveyor")
     except SurveyorError as error:

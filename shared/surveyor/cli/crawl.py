@@ -1,5 +1,6 @@
 """`surveyor demo`, `init`, `crawl` and `refresh`."""
 
+import gc
 import os
 import shlex
 import shutil
@@ -186,6 +187,7 @@ def _run(
     survey = home.survey
     for line in progress.opening(survey, purpose):
         note(line)
+    gc.set_threshold(50_000)  # a crawl makes millions of short-lived objects and few cycles
     with (
         progress.watching(survey, _data_option(home.folder.path)) as watcher,
         operate.runner_for(home, watcher, purpose) as runner,

@@ -1,8 +1,8 @@
 """The page from which the graph hangs another: one that links to it if there is one, and else its sitemap."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 from surveyor.crawler.models import Discovery
@@ -19,9 +19,9 @@ class Parents:
     """For one batch of entries: it keeps the bundles that it has read."""
 
     def __init__(self, log: OwnLog, index: UrlIndex) -> None:
-        self._log, self._index = log, index
-        self._bundle = lru_cache(_BUNDLES_KEPT)(log.bundle)
-        self._linker = lru_cache(_LINKERS_KEPT)(self._read_linker)
+        self._index = index
+        # Not a method: that would be a cycle, which keeps each batch's index in memory until it is collected.
+        self._linker = lru_cache(_LINKERS_KEPT)(partial(_linker, log, lru_cache(_BUNDLES_KEPT)(log.bundle)))
 
     def of(self, page: Discovery) -> str | None:
         """The frontier knows only what found a page first, so the URL index is asked where that may be a sitemap."""
@@ -46,9 +46,10 @@ class Parents:
             linkers = (self._linker(index) for index in self._index.postings(page).linked)
             yield from (url for url in linkers if url and urls.identity(url) != urls.identity(page))
 
-    def _read_linker(self, index: int) -> str | None:
-        """None for a sitemap."""
-        if index >= self._log.size:
-            return None
-        entry = self._log.parse(index, self._bundle(index // WIDTH)[index % WIDTH])
-        return None if entry.get("sitemap") else str(entry["url"])
+
+def _linker(log: OwnLog, bundle: Callable[[int], Sequence[bytes]], index: int) -> str | None:
+    """None for a sitemap."""
+    if index >= log.size:
+        return None
+    entry = log.parse(index, bundle(index // WIDTH)[index % WIDTH])
+    return None if entry.get("sitemap") else str(entry["url"])

@@ -259,7 +259,9 @@ def cost_rows(data: Path) -> Iterator[Row]:
     yield f"`search`, the whole process, {size}", "0.3 s", cost("search", "how", "is", "the", "block", "fee", "paid")
     yield from query_rows(data, size)
     yield from mcp_rows(data, size)
-    yield f"`withdraw` of one page, {size}", "", cost("withdraw", Library(data).search("oracle").hits[0].url)
+    yield f"Building the site, {size}", "", cost("recover")  # it has nothing to take up, and publishes
+    withdrawn = cost("withdraw", Library(data).search("oracle").hits[0].url)
+    yield f"`withdraw` of one page, with a search index, {size}", "1 s", withdrawn
 
 
 def measure(shared: Path, semantic: bool = False) -> Iterator[Row]:

@@ -230,7 +230,9 @@ def outage_objections(exchanges, days, exported):
     for host, pages in touched.items():
         if not host.startswith("takedown") and len(pages) > 3:
             yield f"an outage touched {len(pages)} pages of {host}"
-        if not host.startswith("takedown") and any(NOTICE in exported.get(url, NOTICE) for url in pages):
+        # A page that has answered as itself again may since have refused us. `Corpus` judges its absence then.
+        unhealed = (latest[url].is_notice or NOTICE in exported.get(url, "") for url in pages)
+        if not host.startswith("takedown") and any(unhealed):
             yield f"a page of {host} has not healed"
     first = min(each.began for each in exchanges)
     for url in read:

@@ -1,6 +1,7 @@
 """`surveyor crawl` as a whole process on loopback: against Scrapy, revisits, coverage, many hosts, and memory."""
 
 import json
+import random
 import statistics
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from benchmarks.harness import MANUALS, OTHERS, REFERENCES, Cost, Pages, Row, Si
 _PEER = Path(__file__).with_name("scrapy_peer.py")
 # Scrapy spends minutes on the links of rustdoc's largest pages, so that site is left out.
 _COMPARED_REFERENCES = {name: site for name, site in REFERENCES.items() if name != "rust-doc"}
+_WORDS = ["".join(letters) for letters in product("aeinrstl", repeat=4)]
 _IN_A_FORTNIGHT = """
 import time
 now = time.time
@@ -48,7 +51,7 @@ def _endless(path: str) -> bytes | None:
         return None
     number = int(path[1:] or 0)
     links = "".join(f'<li><a href="/{number * 10 + n}">Part {n}</a>' for n in range(1, 11))
-    words = " ".join(f"term{(number * 31 + n * n) % 5000}" for n in range(300))
+    words = " ".join(random.Random(number).choices(_WORDS, k=300))  # new text, or the tree would spend its budget
     return f"<main><h1>Page {number}</h1><p>{words}</p><ul>{links}</ul></main>".encode()
 
 
@@ -157,7 +160,8 @@ def many_hosts(hosts: int = 200, pages_each: int = 20) -> Iterator[Row]:
 def memory(sizes: tuple[int, ...] = (3000, 30_000)) -> Iterator[Row]:
     with _sites([_endless] * 4) as (scratch, seeds):
         peaks = [harness.crawl(scratch / str(n), seeds, "--pages", n, max_depth=100).megabytes for n in sizes]
-    measured = ", ".join(f"{peak:.0f} MB at {size:,} pages" for size, peak in zip(sizes, peaks, strict=True))
+        read = [_pages_read(scratch / str(n)) for n in sizes]
+    measured = ", ".join(f"{peak:.0f} MB at {pages:,} pages" for pages, peak in zip(read, peaks, strict=True))
     yield "Crawl memory", "flat, under 200 MB", measured
 
 

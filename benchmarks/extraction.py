@@ -9,7 +9,8 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -20,6 +21,8 @@ from benchmarks.references import DOCS, INDEXED, REFERENCES, anchored
 from surveyor.extract.content import page_content
 from surveyor.extract.decode import parse
 from surveyor.extract.page import read_page
+from surveyor.extract.readers import read
+from surveyor.http.formats import MEDIA_TYPES, Format
 
 TARGETS = {"generated": {"f1": "0.998", "code": "1.000", "headings": "1.000"}, "captured": {"f1": "0.95"}}
 MANUALS = ("python3.11/html", "postgresql-doc-15/html", "python-django-doc/html", "git-doc")
@@ -38,7 +41,35 @@ def measure(shared: Path) -> list[Row]:
             rows += [(f"Text of {name} pages: {key}", target, f"{scores[key]:.4f}") for key, target in targets.items()]
         manuals = {"real pages": Path(scratch, "real")} | {name.partition("/")[0]: DOCS / name for name in MANUALS}
         references = {name: folder for name, (folder, _) in REFERENCES.items()}
-        return rows + _anchors() + _speeds("manuals", "1.5x", manuals) + _speeds("API references", "1.1x", references)
+        speeds = _speeds("manuals", "1.5x", manuals) + _speeds("API references", "1.1x", references)
+        return [*rows, *_anchors(), *speeds, *other_formats()]
+
+
+def other_formats() -> Iterator[Row]:
+    """Each at two sizes, ten times apart."""
+    prose = "The **fee** is paid in `wei`, as the [guide](guide.md) says. It rises when blocks are full.\n" * 5
+    fields = {f"field{n}": {"type": "string", "description": "What the caller sends."} for n in range(20)}
+    content = {"content": {"application/json": {"schema": {"type": "object", "properties": fields}}}}
+    operation = {"post": {"description": prose, "requestBody": content, "responses": {"200": content}}}
+
+    def markdown(sections: int) -> str:
+        return "".join(f"## Part {n}\n\n{prose}\n```sh\npay {n}\n```\n\n" for n in range(sections))
+
+    def specification(operations: int) -> str:
+        paths = {f"/things/{n}": operation for n in range(operations)}
+        return json.dumps({"openapi": "3.0.0", "info": {"title": "Things"}, "paths": paths})
+
+    for kind, write, counts in (
+        (Format.MARKDOWN, markdown, (1000, 10_000)),
+        (Format.OPENAPI, specification, (80, 800)),
+    ):
+        reader = partial(read, content_type=MEDIA_TYPES[kind])
+        for count in counts:
+            body = write(count).encode()
+            if len(json.loads(reader(body).metadata or b"{}")["sections"]) < count:
+                raise RuntimeError(f"some of {count} sections of {kind} were lost")
+            what = f"Reading {kind} of {count:,} sections, {len(body) / 1e6:.1f} MB"
+            yield what, "in proportion", f"{_cpu_seconds(reader, [body]):.2f} s"
 
 
 def _anchors() -> list[Row]:

@@ -231,7 +231,7 @@ def outage_objections(exchanges, days, exported):
         if not host.startswith("takedown") and len(pages) > 3:
             yield f"an outage touched {len(pages)} pages of {host}"
         # A page that has answered as itself again may since have refused us. `Corpus` judges its absence then.
-        unhealed = (latest[url].is_notice or NOTICE in exported.get(url, "") for url in pages)
+        unhealed = (NOTICE in exported[url] if url in exported else latest[url].is_notice for url in pages)
         if not host.startswith("takedown") and any(unhealed):
             yield f"a page of {host} has not healed"
     first = min(each.began for each in exchanges)

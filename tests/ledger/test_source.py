@@ -1,5 +1,6 @@
 import gzip
 import os
+import threading
 from contextlib import closing
 
 import pytest
@@ -74,10 +75,12 @@ def test_a_failing_bucket_is_tried_again_and_is_no_broken_proof(site, clock):
 def test_a_long_text_is_not_fetched_before_its_turn(ledger, bucket):
     texts = ["short", "a" * 3_000_000, "b" * 3_000_000]
     digests = [ledger.visit(f"/{n}", text=text) for n, text in enumerate(texts)]
-    server = bucket(ledger.publish().public)
+    server, tried = bucket(ledger.publish().public), threading.Event()
+    server.before = lambda key: key == f"text/{digests[2]}" and tried.set()
     with closing(open_source(server.url)) as source:
         found = texts_in_order(open_log(source), digests, lambda sha256: sha256)
         assert [next(found)[1].decode() for _ in range(2)] == texts[:2]
+        assert tried.wait(30)  # another thread finds out that it is long
         before = server.asked.count(f"text/{digests[2]}")
         assert next(found)[1].decode() == texts[2]
         assert (before, server.asked.count(f"text/{digests[2]}")) == (1, 2)
